@@ -19,17 +19,17 @@ from benchmarks.errors import EVENT, PLANTED, TR
 from bids_dpn import DualPathNet
 from bids_dpn.cli import main
 from bids_dpn.cohort.alignment import resample
-from bids_dpn.cohort.covariates import auc
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.evaluation.splits import stratified
-from bids_dpn.extraction.cleaning import zscore
+from bids_dpn.cohort.splits import stratified
 from bids_dpn.io.names import Name
 from bids_dpn.io.results import Results
-from bids_dpn.io.series import read_series
 from bids_dpn.models import crops
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.training import Data, person_logits
+from bids_dpn.series.reading import read_series
+from bids_dpn.stats.linear import zscore
+from bids_dpn.stats.separation import auc
 
 AMPLITUDE, SHORT = 1.0, 150
 CHANGES = {

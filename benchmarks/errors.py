@@ -20,12 +20,12 @@ from bids_dpn.attribution.contrast import contrast_tables
 from bids_dpn.attribution.held_out import explain_run
 from bids_dpn.attribution.regions import Collected, collect
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.evaluation.splits import stratified
-from bids_dpn.extraction.cleaning import zscore
+from bids_dpn.cohort.splits import stratified
+from bids_dpn.execution.executor import Executor
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.spec import Spec
 from bids_dpn.stats.groups import ALPHA, Design, distance_test
-from bids_dpn.workflows.parallel import Executor
+from bids_dpn.stats.linear import zscore
 
 FAMILIES, REGIONS, VOLUMES, TR = 50, 24, 100, 0.8
 SPEC = Spec.of("dualpath-conn", {"width": 8, "max_epochs": 2, "batch_size": 16})

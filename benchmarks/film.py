@@ -15,7 +15,7 @@ import av
 import numpy as np
 
 from benchmarks.commands import timed
-from bids_dpn.config import Config
+from bids_dpn.options.config import Config
 from bids_dpn.stimulus import hub, video
 from bids_dpn.stimulus.annotate import annotate
 

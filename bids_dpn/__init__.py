@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bids_dpn.api.estimator import DualPathClassifier
+    from bids_dpn.api.extraction import extract_run
     from bids_dpn.attribution.gradients import integrated_gradients
-    from bids_dpn.estimator import DualPathClassifier
-    from bids_dpn.extraction.run import extract_run
     from bids_dpn.models.dualpath import DualPathNet
 
 __version__ = "0.1.0"
 __all__ = ["DualPathClassifier", "DualPathNet", "extract_run", "integrated_gradients"]
 
 _HOMES = {
-    "DualPathClassifier": "estimator",
+    "DualPathClassifier": "api.estimator",
     "DualPathNet": "models.dualpath",
-    "extract_run": "extraction.run",
+    "extract_run": "api.extraction",
     "integrated_gradients": "attribution.gradients",
 }
 

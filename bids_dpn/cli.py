@@ -1,7 +1,5 @@
 """The three commands. Heavy libraries are imported only once there is work to do."""
 
-import atexit
-import gc
 import json
 import logging
 import os
@@ -15,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bids_dpn import __version__
-from bids_dpn.config import GROUPS, PRESETS, Config, flag, resolve
 from bids_dpn.errors import AppError, CannotWriteError, MissingInputError, UsageError
-from bids_dpn.options import LEVELS, SHORT, describe, descriptor, is_list
+from bids_dpn.execution.interpreter import relax_garbage_collection
+from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
+from bids_dpn.options.groups import flag
+from bids_dpn.options.usage import LEVELS, SHORT, describe, descriptor, is_list
 
 if TYPE_CHECKING:
     from bids_dpn.io.dataset import Dataset
@@ -73,8 +73,7 @@ class _Command(click.Command):
         """Run as a console script."""
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ[variable] = "1"  # work is spread over processes
-        gc.set_threshold(100_000)  # imports make a million objects that stay; scanning them takes a second each way
-        atexit.register(gc.freeze)
+        relax_garbage_collection()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a queue or docker stop ends us as Ctrl-C does
         with tempfile.TemporaryDirectory(prefix="bids_dpn-") as scratch:
             if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
@@ -115,7 +114,7 @@ def _print_descriptor(ctx: click.Context, _: click.Parameter, asked: bool) -> No
 
 def _group(dataset: "Dataset", config: Config) -> int:
     """Run the group level unless nothing has changed, and print each report's path."""
-    from bids_dpn.workflows.stamp import Stamp
+    from bids_dpn.execution.stamp import Stamp
 
     stamp = None if config.dry_run or config.reports_only or config.wandb_project else Stamp(dataset, config)
     if pages := stamp.finished() if stamp else []:

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.extraction.cleaning import zscore
-from bids_dpn.extraction.confounds import FD, MOTION, TISSUE
 from bids_dpn.io.results import Results
+from bids_dpn.series.confounds import FD, MOTION, TISSUE
+from bids_dpn.stats.linear import zscore
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("BIDS_DPN_SHARED", ROOT.parent / "shared"))

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from bids_dpn import cli
-from bids_dpn.config import Config, flag, resolve
+from bids_dpn.options.config import Config, resolve
+from bids_dpn.options.groups import flag
 from tests.helpers import ROOT, write
 
 

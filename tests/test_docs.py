@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from bids_dpn import cli
-from bids_dpn.config import Config, resolve
-from bids_dpn.options import options_page
+from bids_dpn.options.config import Config, resolve
+from bids_dpn.options.usage import options_page
 from tests.helpers import ROOT, make_atlas, make_people, make_run, make_series, write, write_series
 from tests.stimulus.conftest import make_film, tiny_models  # noqa: F401
 

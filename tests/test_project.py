@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from bids_dpn import __version__
-from bids_dpn.config import Config, flag
+from bids_dpn.options.config import Config
+from bids_dpn.options.groups import flag
 from tests.helpers import ROOT, write
 
 

@@ -2,16 +2,15 @@
 
 import hashlib
 import logging
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from bids_dpn.errors import DataError, MissingInputError
+from bids_dpn.io.dataset import data_folder
 from bids_dpn.io.files import reading, write_files
 from bids_dpn.io.images import Volume
 from bids_dpn.io.names import MNI_SPACES
@@ -55,11 +54,6 @@ TRANSFORM = Download(
 )
 WARPED = "tpl-MNI152NLin2009cAsym_atlas-Brainnetome_dseg.nii.gz"
 GRID_2009C = (193, 229, 193), nib.affines.from_matvec(np.eye(3), [-96, -132, -78])
-
-
-def data_folder() -> Path:
-    """Return BIDS_DPN_DATA, else the user's cache."""
-    return Path(os.environ.get("BIDS_DPN_DATA") or user_cache_path("bids_dpn"))
 
 
 def _download(file: Download, path: Path) -> None:

@@ -12,9 +12,9 @@ from bids_dpn.atlas.data import brainnetome_image
 from bids_dpn.errors import DataError, MissingInputError, UsageError, listing, suggestion
 from bids_dpn.io.files import digest, require
 from bids_dpn.io.images import Volume, read_volume
+from bids_dpn.io.limits import check_limit
 from bids_dpn.io.names import MNI_SPACES, Name
 from bids_dpn.io.tables import read_table, simplified
-from bids_dpn.limits import check_limit
 
 BRAINNETOME = "Brainnetome"
 

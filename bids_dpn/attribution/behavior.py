@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from bids_dpn.cohort.covariates import Encoding
 from bids_dpn.stats.correlation import fdr, partial_correlation
+from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.groups import ALPHA
 from bids_dpn.stats.linear import basis, residuals, unit, with_intercept
 from bids_dpn.stats.plsc import DRAWS, plsc

@@ -8,13 +8,13 @@ import pandas as pd
 
 from bids_dpn.attribution.held_out import PEOPLE_PER_TASK, explain_run
 from bids_dpn.attribution.regions import TOP_REGIONS
-from bids_dpn.cohort.covariates import auc
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.cohort.splits import seed_for
 from bids_dpn.evaluation.engine import Engine, Fit
-from bids_dpn.evaluation.splits import seed_for
-from bids_dpn.io.models import SavedModel
 from bids_dpn.models.fit import reproducible
+from bids_dpn.models.saved import SavedModel
 from bids_dpn.stats.permutation import p_value
+from bids_dpn.stats.separation import auc
 from bids_dpn.types import Array
 
 RANDOM_SETS = 19

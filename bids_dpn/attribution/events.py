@@ -10,7 +10,6 @@ from bids_dpn.stats.permutation import p_value
 from bids_dpn.types import Array
 
 REACH = 8  # volumes on either side that the encoder sees
-LAG = 4.0  # seconds from the screen to the BOLD response
 MOTION_WINDOW = (10.0, 4.0)  # seconds before and after a volume: a movement disturbs the signal for about ten
 
 
@@ -106,9 +105,3 @@ def presence(driving: dict[int, Array], regions: pd.DataFrame) -> pd.DataFrame:
     marks = pd.DataFrame({f"event_{number}": np.isin(regions.index, rows) * 1 for number, rows in driving.items()})
     table = regions.reindex(columns=["index", "name", "network", "system"]).assign(events=marks.sum(axis=1)).join(marks)
     return table[table["events"] > 0].sort_values("events", ascending=False, kind="stable")
-
-
-def overlapping(stimuli: pd.DataFrame, onset: float, duration: float) -> pd.DataFrame:
-    """Return the rows whose response, LAG seconds after their onset, falls in a stretch of the scan."""
-    start = stimuli["onset"] + LAG
-    return stimuli[(start < onset + duration) & ((start + stimuli["duration"] > onset) | (start >= onset))]

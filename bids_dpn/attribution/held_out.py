@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.evaluation.engine import Engine, code_key
+from bids_dpn.evaluation.engine import Engine
+from bids_dpn.execution.cache import code_key
+from bids_dpn.execution.executor import Spare
 from bids_dpn.io.files import digest, writing
-from bids_dpn.io.models import SavedModel
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.neural import NeuralModel
+from bids_dpn.models.saved import SavedModel
 from bids_dpn.types import Array
-from bids_dpn.workflows.parallel import Spare
 
 PEOPLE_PER_TASK = 16
 Explainers = Sequence[tuple[SavedModel, ...]]  # for each person, the models that never saw them
@@ -72,7 +73,7 @@ class _Task:
 
 def _tasks(engine: Engine, explainers: Explainers, steps: int) -> Iterator[_Task]:
     cohort, sharing = engine.cohort.relabelled(np.nan), defaultdict(list)
-    folder = engine.work / "attribution" / digest(code_key(), Path(__file__).read_text("utf-8"), engine.key, steps)
+    folder = engine.work / "attribution" / digest(code_key(), engine.key, steps)
     for person, models in enumerate(explainers):
         sharing[models].append(person)
     for models, people in sharing.items():

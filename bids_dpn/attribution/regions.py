@@ -15,7 +15,6 @@ PATHS = ("fused", "global", "attention", "connectivity")
 TOP_REGIONS = 12
 TOP_CELLS = 0.05
 TOP_CONNECTIONS = 50
-FULL_LENGTH = 0.9  # of the usual duration, below which a run is left out of time-locked summaries
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 
 from bids_dpn.errors import DataError, listing
-from bids_dpn.extraction.cleaning import zscore
+from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
 
 SAME_TR = 1e-3  # relative

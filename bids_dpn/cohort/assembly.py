@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,9 @@ from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.question import Question
 from bids_dpn.cohort.runs import MOTION_MEASURES, exclusion
 from bids_dpn.cohort.segments import Segment
-from bids_dpn.config import Config
 from bids_dpn.errors import DataError, listing
 from bids_dpn.io.files import digest, writing
+from bids_dpn.options.config import Config
 from bids_dpn.types import Array
 
 log = logging.getLogger(__name__)
@@ -122,8 +122,8 @@ def assemble(
         members[["label", "family", "site", "mean_fd", "duration"]],
         question.covariates.loc[members.index],
         tr,
-        packed := _mapped(parts, work),
     )
+    cohort = replace(cohort, series=(packed := _mapped(parts, work)))
     key = digest(
         Path(str(packed.filename)).name,
         cohort.lengths,

@@ -1,31 +1,44 @@
-"""The cohort that models see: memory-mapped runs, and what is known of each person."""
+"""The cohort that models and tests see: memory-mapped runs, whose they are, what is missing, and when each row is."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from bids_dpn.cohort.target import Target
+from bids_dpn.cohort.timing import Film, run_timing
 from bids_dpn.types import Array
+
+# What is known of each volume: whether it is interpolated filler, and its framewise displacement (NaN if unknown).
+VOLUME = np.dtype([("repaired", "?"), ("displacement", "<f8")])
+MAPPED = ("series", "volumes")
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """Runs end to end in `series` (volumes, regions): z-scored, `tr` seconds apart, zero where a region is missing.
+    """Runs end to end in `series` (volumes, regions): z-scored, `tr` seconds apart, and zero where a region is missing.
 
-    Run i is rows ``starts[i]`` to ``starts[i] + lengths[i]``, and belongs to person ``owners[i]``.
-    `people` has one row per person, indexed by id, with label (1, 0 or NaN), family, site, mean_fd and duration.
-    `covariates` has the same rows; its columns are numbers or text, with NaN where unknown.
+    Run i is the rows ``starts[i]`` to ``starts[i] + lengths[i]`` of `series` and of `volumes`. It belongs to the person
+    ``owners[i]``, and has row i of `timing` (see `run_timing`). Its first row is at `start` seconds of scan time.
+
+    `people` has a row for each person, indexed by id, with label (1, 0 or NaN), family, site, mean_fd and duration.
+    `covariates` has the same rows. Its columns are numbers or text, with NaN where unknown.
     """
 
     series: Array
+    volumes: Array
     starts: Array
     lengths: Array
     owners: Array
+    timing: pd.DataFrame
     people: pd.DataFrame
     covariates: pd.DataFrame
+    target: Target
     tr: float
+    start: float = 0.0
 
     @classmethod
     def of(
@@ -35,25 +48,53 @@ class Cohort:
         people: pd.DataFrame,
         covariates: pd.DataFrame,
         tr: float,
-        packed: Array | None = None,
+        *,
+        time_locked: bool = True,
     ) -> Self:
-        """Pack (volumes, regions) arrays, unless they are already `packed`."""
+        """Pack (volumes, regions) arrays in memory. They show one film, with nothing repaired and motion unknown."""
         lengths = np.array([len(run) for run in runs])
-        series = np.concatenate(runs, dtype="f4") if packed is None else packed
-        return cls(series, np.cumsum(lengths) - lengths, lengths, owners, people, covariates, tr)
+        volumes = np.zeros(lengths.sum(), VOLUME)
+        volumes["displacement"] = np.nan
+        named = pd.DataFrame({"source": people.index[owners], "run": "", "aligned": time_locked})
+        return cls(
+            series=np.concatenate(runs, dtype="f4"),
+            volumes=volumes,
+            starts=np.cumsum(lengths) - lengths,
+            lengths=lengths,
+            owners=owners,
+            timing=run_timing(named, lengths),
+            people=people,
+            covariates=covariates,
+            target=Target(),
+            tr=tr,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Send a mapped cohort to a worker by its file's name, so that the series themselves never travel."""
-        return _received, (vars(self) | {"series": getattr(self.series, "filename", None) or self.series},)
+        """Send a mapped cohort to a worker by its files' names, so that the series themselves never travel."""
+        fields = dict(vars(self))
+        for name in MAPPED:
+            if filename := getattr(fields[name], "filename", None):
+                fields[name] = Path(filename)
+        return _received, (fields,)
 
     def __len__(self) -> int:
         """Count the people."""
         return len(self.people)
 
     @property
+    def n_regions(self) -> int:
+        """The number of regions."""
+        return int(self.series.shape[1])
+
+    @property
     def labels(self) -> Array:
         """1 for each positive person and 0 for each negative one."""
         return self.people["label"].to_numpy().astype(int)
+
+    @property
+    def strata(self) -> Array:
+        """Each person's class, for splits to balance."""
+        return self.target.strata(self.labels)
 
     @property
     def families(self) -> Array:
@@ -65,19 +106,45 @@ class Cohort:
         """Weights of the runs that sum to one for each person."""
         return 1 / np.bincount(self.owners)[self.owners]
 
+    def _rows(self, index: int) -> slice:
+        return slice(self.starts[index], self.starts[index] + self.lengths[index])
+
     def run(self, index: int) -> Array:
         """Return a copy of one run, (volumes, regions)."""
-        return np.array(self.series[self.starts[index] : self.starts[index] + self.lengths[index]])
+        return np.array(self.series[self._rows(index)])
 
     def runs(self) -> Iterator[Array]:
         """Yield every run."""
         return map(self.run, range(len(self.starts)))
 
+    def missing_regions(self, index: int) -> Array:
+        """Tell, for each region, whether one run lacks it. Its zeros are filler, and no data."""
+        return ~np.asarray(self.series[self._rows(index)]).any(axis=0)
+
+    def repaired_volumes(self, index: int) -> Array:
+        """Tell, for each volume of one run, whether it was interpolated. Its row is filler, and no data."""
+        return np.array(self.volumes["repaired"][self._rows(index)])
+
+    def displacement(self, index: int) -> Array:
+        """Return one run's framewise displacement at each volume, in mm; NaN where it is unknown."""
+        return np.array(self.volumes["displacement"][self._rows(index)])
+
+    def films(self) -> list[Film]:
+        """Group the time-locked runs by what they show. There are none at rest."""
+        timing = self.timing.reset_index(drop=True)
+        films = []
+        for label, members in timing[timing["time_locked"]].groupby("run"):
+            runs = members.index.to_numpy()
+            times = self.start + np.arange(members["usual_length"].iloc[0]) * self.tr
+            films.append(Film(str(label), runs, self.people.index[self.owners[runs]], times))
+        return films
+
     def per_person(self, values: Iterable[Array], dtype: str = "f8") -> Array:
-        """Average one array per run into one per person."""
+        """Average one array for each run into one for each person."""
         total = None
         for owner, weight, value in zip(self.owners, self.run_weights.tolist(), values, strict=True):
-            total = np.zeros((len(self), *np.shape(value)), dtype) if total is None else total
+            if total is None:
+                total = np.zeros((len(self), *np.shape(value)), dtype)
             total[owner] += weight * value
         return np.asarray(total)
 
@@ -91,6 +158,7 @@ class Cohort:
             starts=self.starts[kept],
             lengths=self.lengths[kept],
             owners=position[self.owners[kept]],
+            timing=self.timing[kept],
             people=self.people.iloc[people],
             covariates=self.covariates.iloc[people],
         )
@@ -100,11 +168,21 @@ class Cohort:
         return replace(self, people=self.people.assign(label=labels))
 
     def with_runs(self, runs: Sequence[Array]) -> Self:
-        """Return the same people with other series."""
-        return self.of(runs, self.owners, self.people, self.covariates, self.tr)
+        """Return the same people with other series, none of them longer than the one that it replaces."""
+        lengths = np.array([len(run) for run in runs])
+        volumes = [self.volumes[self._rows(index)][:length] for index, length in enumerate(lengths)]
+        return replace(
+            self,
+            series=np.concatenate(runs, dtype="f4"),
+            volumes=np.concatenate(volumes),
+            starts=np.cumsum(lengths) - lengths,
+            lengths=lengths,
+        )
 
 
 def _received(fields: dict[str, Any]) -> Cohort:
-    if not isinstance(fields["series"], np.ndarray):
-        fields["series"] = np.load(fields["series"], mmap_mode="r")
+    """Rebuild a cohort in a worker."""
+    for name in MAPPED:
+        if isinstance(fields[name], Path):
+            fields[name] = np.load(fields[name], mmap_mode="r")
     return Cohort(**fields)

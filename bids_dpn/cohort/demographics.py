@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bids_dpn.cohort.covariates import separates
+from bids_dpn.stats.separation import separates
 
 
 def welch(a: pd.Series, b: pd.Series) -> tuple[float, float]:

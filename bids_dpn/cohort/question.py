@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.cohort import values
-from bids_dpn.config import Config
+from bids_dpn.cohort.phenotypes import Column, Phenotypes, no_table
 from bids_dpn.errors import DataError, UsageError, listing
-from bids_dpn.io.phenotypes import Column, Phenotypes, no_table
 from bids_dpn.io.tables import simplified
+from bids_dpn.options.config import Config
 
 GROUP_LIKE = re.compile(r"group|diagnos|^dx$|^cohort$")
 CONTROL_LIKE = re.compile(

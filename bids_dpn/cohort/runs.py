@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bids_dpn.config import Cohort
-from bids_dpn.extraction.cleaning import MIN_DEGREES_OF_FREEDOM
 from bids_dpn.io.names import Name
+from bids_dpn.options.groups import Cohort
+from bids_dpn.series.cleaning import MIN_DEGREES_OF_FREEDOM
 
 MOTION_MEASURES = ("mean_fd", "mean_rmsd", "mean_dvars", "repaired")
 

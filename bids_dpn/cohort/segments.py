@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from bids_dpn.attribution.regions import FULL_LENGTH
+from bids_dpn.cohort.timing import FULL_LENGTH
 from bids_dpn.errors import UsageError
-from bids_dpn.extraction.cleaning import zscore
-from bids_dpn.io.series import MIN_VOLUMES
+from bids_dpn.series.reading import MIN_VOLUMES
+from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
 
 

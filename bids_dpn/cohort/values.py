@@ -7,8 +7,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from bids_dpn.cohort.phenotypes import Column
 from bids_dpn.errors import DataError, UsageError, listing, suggestion
-from bids_dpn.io.phenotypes import Column
 from bids_dpn.io.tables import check_commas, plain_value
 
 log = logging.getLogger(__name__)

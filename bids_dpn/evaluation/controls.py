@@ -8,10 +8,11 @@ import pandas as pd
 
 from bids_dpn.cohort.demographics import welch
 from bids_dpn.cohort.runs import MOTION_MEASURES
-from bids_dpn.config import CONTROLS, Config
 from bids_dpn.errors import UsageError
 from bids_dpn.evaluation.engine import Engine, Fit, under
 from bids_dpn.evaluation.metrics import COMPARED, summarise
+from bids_dpn.options.config import Config
+from bids_dpn.options.groups import CONTROLS
 from bids_dpn.stats.distance import distance_correlation_squared
 from bids_dpn.stats.permutation import permutations
 from bids_dpn.types import Array

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +10,17 @@ import pandas as pd
 from scipy.special import expit
 
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.config import NETWORKS
+from bids_dpn.cohort.splits import Splits, seed_for
 from bids_dpn.errors import DataError
-from bids_dpn.evaluation.splits import Splits, seed_for
+from bids_dpn.execution.cache import code_key
+from bids_dpn.execution.executor import Executor, Spare
 from bids_dpn.io.files import digest, read_json, to_json, write_files
-from bids_dpn.io.models import SavedModel
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.neural import NeuralModel
+from bids_dpn.models.saved import SavedModel
 from bids_dpn.models.spec import Spec
+from bids_dpn.options.groups import NETWORKS
 from bids_dpn.types import Array
-from bids_dpn.workflows.parallel import Executor, Spare
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,21 +46,6 @@ def folds(spec: Spec, splits: Splits, labels: Array, seed: int, repeat: int = 1)
         Fit(spec, train, test, labels, seed_for(seed, repeat, i), repeat, name)
         for i, (name, (train, test)) in enumerate(splits.items())
     ]
-
-
-@cache
-def code_key() -> str:
-    """Identify the code that fits, so that an upgrade never reuses what it would compute differently."""
-    package = Path(__file__).parents[1]
-    files = [
-        *sorted(package.glob("models/*.py")),
-        package / "cohort/covariates.py",
-        package / "cohort/data.py",
-        package / "evaluation/splits.py",
-    ]
-    return digest(
-        [path.read_text("utf-8") for path in files], [version(name) for name in ("torch", "scikit-learn", "numpy")]
-    )
 
 
 def _perform(task: tuple[Fit, Cohort, Path, str]) -> None:

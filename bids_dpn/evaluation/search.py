@@ -8,10 +8,10 @@ import optuna
 import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from bids_dpn.cohort.splits import fewest_families, seed_for, stratified
 from bids_dpn.errors import DataError
 from bids_dpn.evaluation.engine import Engine, Fit
 from bids_dpn.evaluation.metrics import mean_auc
-from bids_dpn.evaluation.splits import fewest_families, seed_for, stratified
 
 INNER_FOLDS = 5
 PRUNED_RUNGS = 3

@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, UsageError, listing
 from bids_dpn.io.files import read_json
 from bids_dpn.io.names import ANY, Filters, Name
@@ -159,3 +161,8 @@ def open_dataset(bids_dir: Path, output_dir: Path, work_dir: Path | None = None)
     _check_output(output, roots)
     _check_output(work, roots)
     return Dataset(roots, output, work)
+
+
+def data_folder() -> Path:
+    """Return BIDS_DPN_DATA, else the user's cache."""
+    return Path(os.environ.get("BIDS_DPN_DATA") or user_cache_path("bids_dpn"))

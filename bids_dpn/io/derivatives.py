@@ -1,15 +1,9 @@
-"""Names and content of what the participant level writes."""
+"""The files that make the output folder a BIDS derivative."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from bids_dpn import __version__
-from bids_dpn.atlas.regions import BRAINNETOME, Atlas
-from bids_dpn.config import FORMAT_VERSION
-from bids_dpn.errors import DataError
-from bids_dpn.io.files import read_json, to_json, to_tsv, write_files
-from bids_dpn.io.names import Name
+from bids_dpn.io.files import to_json, write_files
 
 BIDSIGNORE = [
     "*.html",
@@ -23,69 +17,6 @@ BIDSIGNORE = [
     "*_outliers.*",
     "*_motion.*",
 ]
-
-
-@dataclass(frozen=True)
-class RunFiles:
-    """The output files of one run and atlas."""
-
-    output: Path
-    name: Name
-    atlas: str
-
-    @property
-    def subject(self) -> Path:
-        """The participant's folder."""
-        return self.output / f"sub-{self.name['subject']}"
-
-    @property
-    def stem(self) -> str:
-        """The entities shared by the files that depend on the atlas."""
-        return f"{self.name.source}_space-{self.name['space'] or 'native'}_atlas-{self.atlas}"
-
-    def func(self, filename: str) -> Path:
-        """Return a path in the run's func folder."""
-        return self.subject / (f"ses-{self.name['session']}" if self.name["session"] else "") / "func" / filename
-
-    @property
-    def series(self) -> Path:
-        """The series."""
-        return self.func(f"{self.stem}_stat-mean_timeseries.tsv")
-
-    @property
-    def sidecar(self) -> Path:
-        """The series' sidecar. It is written last, so the run is finished once it exists."""
-        return self.series.with_suffix(".json")
-
-    @property
-    def motion(self) -> Path:
-        """The motion trace."""
-        return self.func(f"{self.name.source}_motion.tsv")
-
-    @property
-    def failure(self) -> Path:
-        """Why the last attempt gave no series."""
-        return self.subject / "log" / f"{self.stem}.json"
-
-    def figure(self, kind: str) -> Path:
-        """Return the path of a quality picture."""
-        return self.subject / "figures" / f"{self.stem}_desc-{kind}_bold.png"
-
-    def record(self) -> dict[str, Any]:
-        """Return what the last attempt left: its failure, else its sidecar, else nothing."""
-        if self.failure.exists():
-            return read_record(self.failure)
-        return read_record(self.sidecar) if self.sidecar.exists() and self.series.exists() else {}
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """Read one of our JSON files, refusing a format from the future."""
-    record = read_json(path)
-    if record.get("FormatVersion", FORMAT_VERSION) != FORMAT_VERSION:
-        raise DataError(
-            f"{path} has format version {record['FormatVersion']}, from a newer bids_dpn. Upgrade to read it."
-        )
-    return record
 
 
 def describe_dataset(output: Path, source: Path) -> None:
@@ -103,31 +34,3 @@ def describe_dataset(output: Path, source: Path) -> None:
             output / ".bidsignore": "\n".join(BIDSIGNORE) + "\n",
         }
     )
-
-
-def keep_atlas(output: Path, atlas: Atlas, space: str) -> None:
-    """Store a user's atlas with the series, where the group level finds it."""
-    if atlas.name == BRAINNETOME:
-        return
-    stem = output / f"tpl-{space}" / "anat" / f"tpl-{space}_atlas-{atlas.name}_dseg"
-    description = {
-        "Name": atlas.name,
-        "Description": "The atlas given with --atlas.",
-        "License": "That of the original atlas.",
-    }
-    write_files(
-        {
-            stem.with_suffix(".tsv"): to_tsv(atlas.regions),
-            stem.with_suffix(".json"): to_json({"Description": "Region labels.", "SpatialReference": space}),
-            stem.with_suffix(".nii.gz"): atlas.painted(atlas.regions["index"].to_numpy("i4")).to_bytes(),
-            output / f"atlas-{atlas.name}_description.json": to_json(description),
-        }
-    )
-
-
-def atlas_images(root: Path, atlas: str) -> list[Path]:
-    """List an atlas's label images in a dataset of series."""
-    patterns = [
-        f"{folder}/**/*{entity}-{atlas}_*dseg.nii*" for folder in ("tpl-*", "atlases") for entity in ("atlas", "seg")
-    ]
-    return sorted(path for pattern in patterns for path in root.glob(pattern))

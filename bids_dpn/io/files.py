@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError
-from bids_dpn.limits import LIMITS, check_limit
+from bids_dpn.formats import Format
+from bids_dpn.io.limits import LIMITS, check_limit
 
 
 def require(path: Path) -> Path:
@@ -42,6 +43,11 @@ def read_json(path: Path) -> dict[str, Any]:
     with reading(path, "JSON", "Correct it at that place."):
         check_limit(path, path.stat().st_size, "bytes")
         return dict(json.loads(path.read_bytes()).items())
+
+
+def read_stored(path: Path, kind: Format) -> dict[str, Any]:
+    """Read a JSON file that some release of bids_dpn wrote, in the current version of its format."""
+    return kind.upgraded(read_json(path), path)
 
 
 def read_numbers(path: Path, separator: str = "\t", columns: Callable[[str], bool] | None = None) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from bids_dpn.errors import DataError
 from bids_dpn.io.files import reading
-from bids_dpn.limits import check_limit
+from bids_dpn.io.limits import check_limit
 from bids_dpn.types import Array
 
 IMAGE = "a NIfTI image"

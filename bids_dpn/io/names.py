@@ -10,9 +10,9 @@ from typing import Any
 from bids.layout import parse_file_entities
 from bids.layout.models import Config, Entity
 
-from bids_dpn.config import Selection
 from bids_dpn.errors import UsageError, listing, suggestion
 from bids_dpn.io.files import read_json
+from bids_dpn.options.groups import Selection
 
 # Entities that tell one product of a run from another, rather than one run from another.
 PRODUCT = ("space", "cohort", "res", "den", "echo", "desc", "atlas", "seg", "stat", "scale", "nroi", "variant")

@@ -14,8 +14,8 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from bids_dpn.errors import CannotWriteError, MissingInputError
-from bids_dpn.io.derivatives import read_record
-from bids_dpn.io.files import reading, to_json, to_tsv, unescaped, write_files
+from bids_dpn.formats import RESULTS
+from bids_dpn.io.files import read_stored, reading, to_json, to_tsv, unescaped, write_files
 
 SUMMARY = "summary.json"
 TEXT = (
@@ -44,11 +44,11 @@ class Results:
             raise MissingInputError(
                 f"{folder} holds no results. Run the group level without --reports-only, or check --analysis-name."
             )
-        return cls(folder, read_record(folder / SUMMARY)["Prefix"])
+        return cls(folder, read_stored(folder / SUMMARY, RESULTS)["Prefix"])
 
     def summary(self) -> dict[str, Any]:
         """Read what was asked and chosen."""
-        return read_record(self.folder / SUMMARY)
+        return read_stored(self.folder / SUMMARY, RESULTS)
 
     def path(self, ending: str, subfolder: str = "") -> Path:
         """Return the path of a file."""

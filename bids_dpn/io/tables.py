@@ -13,7 +13,7 @@ import pandas as pd
 
 from bids_dpn.errors import DataError, listing
 from bids_dpn.io.files import reading
-from bids_dpn.limits import check_limit
+from bids_dpn.io.limits import check_limit
 
 log = logging.getLogger(__name__)
 

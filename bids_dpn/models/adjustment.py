@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from bids_dpn.cohort.covariates import Encoding
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.stats.encoding import Encoding
 from bids_dpn.types import Array
 
 Adjust = Callable[[Array, pd.DataFrame], Array]  # (rows, features) and each row's covariates -> (rows, features)

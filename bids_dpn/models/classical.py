@@ -14,11 +14,11 @@ from scipy.special import logit
 from sklearn import dummy, ensemble, linear_model, neighbors, svm, tree
 from sklearn.exceptions import ConvergenceWarning
 
-from bids_dpn.cohort.covariates import Encoding
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.models.adjustment import for_features
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import flatten, tangent, whitener
+from bids_dpn.stats.encoding import Encoding
 from bids_dpn.types import Array
 
 SITE_DECODER = "site-decoder"

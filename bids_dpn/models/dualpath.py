@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bids_dpn.models.convolution import DirectKernel, Lengths, fixed_kernel
-from bids_dpn.models.dense import matmul
+from bids_dpn.models.kernels.convolution import DirectKernel, Lengths, fixed_kernel
+from bids_dpn.models.kernels.dense import matmul
+from bids_dpn.models.kernels.switching import PathSum
 from bids_dpn.models.layers import Encoder, project, unpack
 from bids_dpn.models.network import Explanation, Network
-from bids_dpn.models.switching import PathSum
 from bids_dpn.types import Array
 
 CACHED_VALUES = 1 << 20  # of the first layer, over the integration steps taken together

@@ -9,14 +9,15 @@ import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
-from bids_dpn.cohort.covariates import Encoding, separates
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.config import NETWORKS
 from bids_dpn.errors import DataError
 from bids_dpn.models.adjustment import for_series
 from bids_dpn.models.devices import own_device, torch_threads
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.spec import Spec
+from bids_dpn.options.groups import NETWORKS
+from bids_dpn.stats.encoding import Encoding
+from bids_dpn.stats.separation import separates
 
 
 class Predictor(Protocol):

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bids_dpn.models.convolution import Lengths
 from bids_dpn.models.dualpath import DualPathNet, quadrature
+from bids_dpn.models.kernels.convolution import Lengths
 from bids_dpn.models.network import Explanation, Network
 from bids_dpn.models.tangent import log_derivative, tangent
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bids_dpn.models.convolution import Lengths, convolve
-from bids_dpn.models.dense import matmul
+from bids_dpn.models.kernels.convolution import Lengths, convolve
+from bids_dpn.models.kernels.dense import matmul
 
 
 def pack(series: Tensor, lengths: Sequence[int] | None = None) -> tuple[Tensor, Lengths]:

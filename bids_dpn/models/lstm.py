@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from bids_dpn.models.convolution import Lengths
+from bids_dpn.models.kernels.convolution import Lengths
 from bids_dpn.models.layers import Encoder, unpack
 from bids_dpn.models.network import Network
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from bids_dpn.models.convolution import Lengths
+from bids_dpn.models.kernels.convolution import Lengths
 from bids_dpn.models.layers import pack
 
 

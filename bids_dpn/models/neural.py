@@ -7,7 +7,6 @@ import pandas as pd
 import torch
 from safetensors import torch as safetensors
 
-from bids_dpn.cohort.covariates import Encoding
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.models.devices import own_device
 from bids_dpn.models.dualpath import DualPathNet
@@ -18,6 +17,7 @@ from bids_dpn.models.spec import Spec
 from bids_dpn.models.stacking import fit_stack
 from bids_dpn.models.stdnn import StDNN
 from bids_dpn.models.training import Data, person_logits, train
+from bids_dpn.stats.encoding import Encoding
 
 BALANCED_WITHIN = 0.1  # of a half
 

@@ -7,7 +7,7 @@ import torch
 from scipy import linalg, optimize, special
 
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.evaluation.splits import fewest_families, seed_for, stratified
+from bids_dpn.cohort.splits import fewest_families, seed_for, stratified
 from bids_dpn.models.crops import train_on_crops
 from bids_dpn.models.fusion import MEMBERS, Connectivity, DualPathConn
 from bids_dpn.models.spec import Spec

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bids_dpn.models.convolution import Lengths, convolve
+from bids_dpn.models.kernels.convolution import Lengths, convolve
 from bids_dpn.models.network import Network
 
 SCALE = 30.0

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bids_dpn.models.dense import matmul
+from bids_dpn.models.kernels.dense import matmul
 
 
 def covariance(x: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.evaluation.splits import fewest_families, stratified
+from bids_dpn.cohort.splits import fewest_families, stratified
 from bids_dpn.models.devices import gather
 from bids_dpn.models.network import Network
 from bids_dpn.models.spec import Spec

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_dpn.attribution.events import LAG
+from bids_dpn.cohort.timing import LAG
 from bids_dpn.io.results import Results
 from bids_dpn.report.figures.time import MARGINS, extent
 

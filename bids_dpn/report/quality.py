@@ -13,14 +13,14 @@ import numpy as np
 from PIL import Image
 
 from bids_dpn.errors import AppError
-from bids_dpn.extraction.cleaning import zscore
-from bids_dpn.extraction.confounds import FD
-from bids_dpn.extraction.run import Extracted
-from bids_dpn.io.derivatives import RunFiles
 from bids_dpn.io.files import read_numbers
 from bids_dpn.io.images import read_volume
 from bids_dpn.io.names import Name
 from bids_dpn.report.html import write_html
+from bids_dpn.series.confounds import FD
+from bids_dpn.series.extraction import Extracted
+from bids_dpn.series.stored import RunFiles
+from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
 
 BLUE, ORANGE = np.array([0, 114, 178]), np.array([230, 159, 0])

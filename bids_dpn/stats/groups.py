@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist, squareform
 
-from bids_dpn.cohort.covariates import Encoding, separates
+from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.linear import basis, residuals, unit, within
 from bids_dpn.stats.permutation import p_value, permutations
+from bids_dpn.stats.separation import separates
 from bids_dpn.types import Array
 
 ALPHA = 0.05

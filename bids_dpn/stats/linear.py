@@ -1,4 +1,4 @@
-"""Removing covariates."""
+"""Standardising columns, and removing covariates from them."""
 
 import numpy as np
 import pandas as pd
@@ -31,3 +31,9 @@ def within(values: Array, groups: Array) -> Array:
 def with_intercept(covariates: Array) -> Array:
     """Put a column of ones before the covariates."""
     return np.column_stack([np.ones(len(covariates)), covariates])
+
+
+def zscore(series: Array, ddof: int = 0) -> Array:
+    """Standardise each column. One that is constant or holds a NaN becomes all NaN."""
+    sd = series.std(0, ddof=ddof)
+    return (series - series.mean(0)) / np.where(sd > 1e-10 * np.abs(series).max(0), sd, np.nan)

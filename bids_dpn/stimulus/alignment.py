@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bids_dpn.attribution.events import LAG
-from bids_dpn.extraction.cleaning import zscore
+from bids_dpn.cohort.timing import LAG
+from bids_dpn.stats.linear import zscore
 from bids_dpn.stats.permutation import p_value
 from bids_dpn.types import Array
 

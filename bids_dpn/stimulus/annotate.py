@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_dpn.execution.cache import code_key
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.devices import torch_threads
 from bids_dpn.stimulus import emotions, hub, video
@@ -59,8 +60,7 @@ def annotate(
     settings = (
         models.to_csv() if isinstance(models, pd.DataFrame) else [folder and hub.identity(folder) for folder in models]
     )
-    code = [path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))]
-    kept = work / "stimulus" / digest(content, settings, code) / "scenes.json"
+    kept = work / "stimulus" / digest(content, settings, code_key()) / "scenes.json"
     table = pd.DataFrame(read_json(kept)) if kept.exists() else None
     if table is None or (frames and not kept.with_name("1.jpg").exists()):
         log.info("Finding the scenes of %s.", film.name)

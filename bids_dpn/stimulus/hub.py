@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from bids_dpn.atlas.data import data_folder
 from bids_dpn.errors import MissingInputError, require_extra
+from bids_dpn.io.dataset import data_folder
 from bids_dpn.io.files import digest, read_json
 
 log = logging.getLogger(__name__)

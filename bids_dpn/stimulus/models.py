@@ -11,9 +11,9 @@ import transformers
 from torch.nn import functional
 
 from bids_dpn.errors import DataError
+from bids_dpn.execution.progress import progress
 from bids_dpn.stimulus.video import picture
 from bids_dpn.types import Array
-from bids_dpn.workflows.parallel import progress
 
 BATCH = 8
 REQUEST = "Describe this image in one short sentence."

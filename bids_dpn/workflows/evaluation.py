@@ -9,14 +9,15 @@ import pandas as pd
 from bids_dpn.attribution import checks
 from bids_dpn.attribution.held_out import ahead
 from bids_dpn.attribution.regions import TOP_REGIONS, Collected
-from bids_dpn.config import CLASSICAL, NETWORKS, REFERENCES, Config, Training
+from bids_dpn.cohort.splits import Splits, by_column, seed_for, stratified
 from bids_dpn.evaluation import controls, metrics
 from bids_dpn.evaluation.engine import Fit, folds
-from bids_dpn.evaluation.splits import Splits, by_column, seed_for, stratified
 from bids_dpn.io.files import to_json, write_files
-from bids_dpn.io.models import SavedModel
+from bids_dpn.models.saved import SavedModel
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.training import stopping_split
+from bids_dpn.options.config import Config
+from bids_dpn.options.groups import CLASSICAL, NETWORKS, REFERENCES, Training
 from bids_dpn.stats.permutation import p_value, permutations
 from bids_dpn.workflows.study import Study
 from bids_dpn.workflows.trained import provenance

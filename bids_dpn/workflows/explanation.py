@@ -10,10 +10,11 @@ import pandas as pd
 from bids_dpn.atlas.networks import in_mni152
 from bids_dpn.attribution import regions as summaries
 from bids_dpn.attribution.held_out import Explainers, explain_cohort
-from bids_dpn.config import Config
-from bids_dpn.io.events import why_not_time_locked
+from bids_dpn.cohort.timing import FULL_LENGTH
 from bids_dpn.io.files import write_files
 from bids_dpn.io.names import Name
+from bids_dpn.options.config import Config
+from bids_dpn.series.events import why_not_time_locked
 from bids_dpn.types import Array
 from bids_dpn.workflows.inference import relate_to_behavior, say_where
 from bids_dpn.workflows.study import Study
@@ -43,7 +44,7 @@ def _run_table(study: Study, explainers: Explainers, *, time_locked: bool) -> pd
     )
     usual = summaries.usual_lengths(runs)
     return runs.assign(
-        usual=usual, time_locked=time_locked & ~runs["timing_lost"] & (runs["length"] >= summaries.FULL_LENGTH * usual)
+        usual=usual, time_locked=time_locked & ~runs["timing_lost"] & (runs["length"] >= FULL_LENGTH * usual)
     )
 
 

@@ -10,15 +10,16 @@ import pandas as pd
 
 from bids_dpn import __version__
 from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load_atlas
-from bids_dpn.config import FORMAT_VERSION, Cleaning
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
-from bids_dpn.extraction.confounds import FD, Confounds
-from bids_dpn.extraction.run import Extracted, TooMuchMotionError, extract, prepare
+from bids_dpn.formats import FORMAT_VERSION
 from bids_dpn.io.dataset import Dataset, first_repetition_time, inherited
-from bids_dpn.io.derivatives import RunFiles
 from bids_dpn.io.files import digest, reading, to_json, to_tsv, write_files
-from bids_dpn.io.runs import BoldRun
+from bids_dpn.options.groups import Cleaning
 from bids_dpn.report.quality import pictures
+from bids_dpn.series.bold import BoldRun
+from bids_dpn.series.confounds import FD, Confounds
+from bids_dpn.series.extraction import Extracted, TooMuchMotionError, extract, prepare
+from bids_dpn.series.stored import RunFiles
 
 MOTION_COLUMNS = {
     FD: {"Description": "Framewise displacement.", "Units": "mm"},

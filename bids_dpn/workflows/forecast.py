@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from bids_dpn.config import Config
 from bids_dpn.evaluation.controls import applicable
+from bids_dpn.options.config import Config
 from bids_dpn.workflows.evaluation import baselines
 
 # Core-seconds per million volumes of 246 regions, from the benchmarks.

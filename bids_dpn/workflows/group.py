@@ -9,19 +9,21 @@ from bids_dpn import __version__
 from bids_dpn.cohort.assembly import assemble
 from bids_dpn.cohort.demographics import demographics
 from bids_dpn.cohort.question import is_target
-from bids_dpn.config import FORMAT_VERSION, NO_EFFECT, Cleaning, Config
 from bids_dpn.errors import require_extra
 from bids_dpn.evaluation.engine import Engine
+from bids_dpn.execution.executor import Executor, executor_for
+from bids_dpn.formats import FORMAT_VERSION
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.derivatives import describe_dataset
 from bids_dpn.io.files import to_json, write_files
 from bids_dpn.io.results import SUMMARY, Results, locked, replacing
 from bids_dpn.models.devices import fits_in_flight, resolve_device
+from bids_dpn.options.config import NO_EFFECT, Config
+from bids_dpn.options.groups import Cleaning
 from bids_dpn.report.group import write_comparison, write_report
 from bids_dpn.workflows import evaluation, stimulus, transfer
 from bids_dpn.workflows.explanation import explain
 from bids_dpn.workflows.forecast import forecast
-from bids_dpn.workflows.parallel import Executor, executor_for
 from bids_dpn.workflows.planning import Plan, default_name, plan_analyses, screened
 from bids_dpn.workflows.study import Study
 from bids_dpn.workflows.tracking import track

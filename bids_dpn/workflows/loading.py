@@ -15,15 +15,15 @@ from bids_dpn.atlas.regions import BRAINNETOME, Atlas, brainnetome_regions, is_f
 from bids_dpn.cohort.alignment import column_matcher, regions_of
 from bids_dpn.cohort.question import Question
 from bids_dpn.cohort.runs import record_row
-from bids_dpn.config import Config
 from bids_dpn.errors import AppError, DataError
-from bids_dpn.extraction.confounds import FD
-from bids_dpn.io.derivatives import atlas_images
+from bids_dpn.execution.executor import Executor
 from bids_dpn.io.names import MNI_SPACES, Name
-from bids_dpn.io.series import Series, read_series
+from bids_dpn.options.config import Config
+from bids_dpn.series.confounds import FD
+from bids_dpn.series.reading import Series, read_series
+from bids_dpn.series.stored import atlas_images
 from bids_dpn.types import Array
 from bids_dpn.workflows.extraction import failed
-from bids_dpn.workflows.parallel import Executor
 from bids_dpn.workflows.participant import exit_code, preview_all
 from bids_dpn.workflows.sources import Source, bring_up_to_date, check_alike
 

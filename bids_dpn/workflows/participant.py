@@ -7,18 +7,20 @@ from typing import Any
 
 from bids_dpn.atlas.regions import is_brainnetome, is_file, load_atlas
 from bids_dpn.cohort.runs import exclusion, record_row
-from bids_dpn.config import Cleaning, Config, validated
 from bids_dpn.errors import CannotWriteError, UsageError, listing
+from bids_dpn.execution.executor import Executor, executor_for
 from bids_dpn.io.dataset import Dataset, subjects
-from bids_dpn.io.derivatives import describe_dataset, keep_atlas
+from bids_dpn.io.derivatives import describe_dataset
 from bids_dpn.io.files import write_files
 from bids_dpn.io.names import MNI_SPACES, Filters, Name, filters_from, preference
-from bids_dpn.io.runs import BoldRun, find_bold, nothing_selected
+from bids_dpn.options.config import Config
+from bids_dpn.options.groups import Cleaning, validated
 from bids_dpn.report.quality import write_page
 from bids_dpn.report.text.extraction import extraction_text
 from bids_dpn.report.text.references import with_references
+from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
+from bids_dpn.series.stored import keep_atlas
 from bids_dpn.workflows.extraction import Job
-from bids_dpn.workflows.parallel import Executor, executor_for
 
 log = logging.getLogger(__name__)
 

@@ -9,19 +9,19 @@ import pandas as pd
 
 from bids_dpn.cohort.alignment import commonest
 from bids_dpn.cohort.assembly import check_classes, left_out, screen
+from bids_dpn.cohort.phenotypes import Phenotypes
 from bids_dpn.cohort.question import Question, pose
 from bids_dpn.cohort.segments import Segment
-from bids_dpn.config import Config
 from bids_dpn.errors import DataError, UsageError, listing
 from bids_dpn.evaluation.controls import applicable
+from bids_dpn.execution.executor import Executor
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.files import digest
 from bids_dpn.io.names import filters_from
-from bids_dpn.io.phenotypes import Phenotypes
+from bids_dpn.options.config import Config
 from bids_dpn.workflows import stimulus
 from bids_dpn.workflows.explanation import why_unlocked
 from bids_dpn.workflows.loading import Loaded, load
-from bids_dpn.workflows.parallel import Executor
 from bids_dpn.workflows.sources import Source, find_sources
 from bids_dpn.workflows.trained import Trained
 

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, is_file
-from bids_dpn.config import Cleaning, Config, validated
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, NothingSelectedError, UsageError, listing
+from bids_dpn.execution.executor import Executor
+from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset
-from bids_dpn.io.derivatives import atlas_images, read_record
-from bids_dpn.io.files import digest, write_files
+from bids_dpn.io.files import digest, read_stored, write_files
 from bids_dpn.io.names import Name, filters_from, one_per_run
-from bids_dpn.io.runs import BoldRun, find_bold, nothing_selected
-from bids_dpn.io.series import atlas_of, find_series
+from bids_dpn.options.config import Config
+from bids_dpn.options.groups import Cleaning, validated
+from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
+from bids_dpn.series.reading import atlas_of, find_series
+from bids_dpn.series.stored import atlas_images
 from bids_dpn.workflows.extraction import Job
-from bids_dpn.workflows.parallel import Executor
 from bids_dpn.workflows.participant import extract_all, plan
 
 log = logging.getLogger(__name__)
@@ -106,7 +108,7 @@ def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, config: Confi
         (name, name.path.with_suffix(".json"))
         for name in one_per_run(name for name in existing if atlas_of(name) == label)
     ]
-    records = {name.source: read_record(path) for name, path in sidecars if path.exists()}
+    records = {name.source: read_stored(path, SERIES) for name, path in sidecars if path.exists()}
     stored = [(source, record.get("Settings", {}) | config.given(Cleaning)) for source, record in records.items()]
     check_alike(stored)
     settings = validated(Cleaning, stored[0][1] if stored else config.given(Cleaning))

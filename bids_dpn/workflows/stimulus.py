@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_dpn.attribution.events import overlapping
-from bids_dpn.config import Config
+from bids_dpn.cohort.timing import overlapping
 from bids_dpn.errors import DataError, UsageError, listing, require_extra
 from bids_dpn.evaluation.metrics import holm
+from bids_dpn.execution.executor import Executor
 from bids_dpn.models.devices import resolve_device
+from bids_dpn.options.config import Config
 from bids_dpn.stimulus import alignment, hub
 from bids_dpn.stimulus.tables import read_ratings, read_scenes
 from bids_dpn.workflows.explanation import why_unlocked
-from bids_dpn.workflows.parallel import Executor
 from bids_dpn.workflows.sources import Source
 from bids_dpn.workflows.study import Study
 

@@ -9,9 +9,9 @@ import pandas as pd
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.question import Question
 from bids_dpn.cohort.segments import Segment
-from bids_dpn.config import Config
 from bids_dpn.evaluation.engine import Engine
 from bids_dpn.io.results import Results
+from bids_dpn.options.config import Config
 from bids_dpn.stats.groups import Design
 from bids_dpn.workflows.loading import Loaded
 from bids_dpn.workflows.sources import Source

@@ -8,7 +8,8 @@ import pandas as pd
 
 from bids_dpn.attribution import events
 from bids_dpn.attribution.regions import Collected, group_cells
-from bids_dpn.io.events import task_events
+from bids_dpn.cohort.timing import overlapping
+from bids_dpn.series.events import task_events
 from bids_dpn.types import Array
 from bids_dpn.workflows.study import Study
 
@@ -101,7 +102,7 @@ def _describe(study: Study, found: Collected, candidates: pd.DataFrame, stimuli:
     }
     table = table.assign(
         stimulus=[
-            words(events.overlapping(stimuli[stimuli["run"] == row.run], row.onset, row.duration)["trial_type"])
+            words(overlapping(stimuli[stimuli["run"] == row.run], row.onset, row.duration)["trial_type"])
             for row in table.itertuples()
         ],
         drivers=table["event"].map({number: words(rows["name"]) for number, rows in named.items()}),

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn import __version__
+from bids_dpn.cohort.phenotypes import Phenotypes
 from bids_dpn.cohort.question import Question, pose
-from bids_dpn.config import FORMAT_VERSION, Config
 from bids_dpn.errors import DataError, UsageError, listing
 from bids_dpn.evaluation.engine import Fit
+from bids_dpn.formats import FORMAT_VERSION
 from bids_dpn.io.files import digest
 from bids_dpn.io.ids import loose_id
-from bids_dpn.io.models import SavedModel, find_models
-from bids_dpn.io.phenotypes import Phenotypes
+from bids_dpn.models.saved import SavedModel, find_models
+from bids_dpn.options.config import Config
 from bids_dpn.types import Array
 from bids_dpn.workflows.loading import Loaded
 from bids_dpn.workflows.study import Study

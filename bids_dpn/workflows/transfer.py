@@ -9,8 +9,8 @@ from scipy.special import logit
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.evaluation import metrics
 from bids_dpn.evaluation.engine import decided
-from bids_dpn.io.models import SavedModel
 from bids_dpn.models.fit import reproducible
+from bids_dpn.models.saved import SavedModel
 from bids_dpn.workflows.study import Study
 from bids_dpn.workflows.trained import Trained
 

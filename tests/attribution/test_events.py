@@ -4,6 +4,7 @@ from scipy import ndimage, special, stats
 
 from bids_dpn.attribution import events
 from bids_dpn.attribution.contrast import contrast_tables
+from bids_dpn.cohort.timing import overlapping
 from bids_dpn.stats.groups import Design
 
 LABELS = np.arange(160) % 2
@@ -54,7 +55,7 @@ def test_an_event_that_is_only_motion_is_adjusted_away():
 
 def test_the_lag_is_applied_once():
     stimuli = pd.DataFrame({"onset": [10, 16, 20, 26], "duration": [5, 2, 0, 1], "trial_type": list("abcd")})
-    assert events.overlapping(stimuli, 20, 10)["trial_type"].tolist() == ["b", "c"]
+    assert overlapping(stimuli, 20, 10)["trial_type"].tolist() == ["b", "c"]
 
 
 def test_presence_ranks_regions_by_recurrence():

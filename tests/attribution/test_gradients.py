@@ -4,9 +4,9 @@ from captum.attr import IntegratedGradients
 
 from benchmarks.plain import PlainDualPathNet
 from bids_dpn import DualPathNet, integrated_gradients
-from bids_dpn.config import NETWORKS
 from bids_dpn.models.fit import fit
 from bids_dpn.models.spec import Spec
+from bids_dpn.options.groups import NETWORKS
 from tests.helpers import make_cohort
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_dpn.cohort.covariates import Encoding
 from bids_dpn.cohort.demographics import demographics
+from bids_dpn.cohort.phenotypes import Phenotypes
 from bids_dpn.cohort.question import pose
-from bids_dpn.config import Config
 from bids_dpn.errors import DataError, UsageError
-from bids_dpn.io.phenotypes import Phenotypes
+from bids_dpn.options.config import Config
+from bids_dpn.stats.encoding import Encoding
 from tests.helpers import INPUTS, make_people, needs_shared, write
 
 PEOPLE = make_people(8)

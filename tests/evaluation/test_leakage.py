@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_dpn.config import CLASSICAL, NETWORKS, REFERENCES
+from bids_dpn.cohort.splits import stratified
 from bids_dpn.evaluation.engine import Engine, Fit, folds
 from bids_dpn.evaluation.metrics import mean_auc
 from bids_dpn.evaluation.search import tune
-from bids_dpn.evaluation.splits import stratified
+from bids_dpn.execution.executor import Executor
 from bids_dpn.models.spec import Spec
-from bids_dpn.workflows.parallel import Executor
+from bids_dpn.options.groups import CLASSICAL, NETWORKS, REFERENCES
 from tests.helpers import make_cohort
 
 MODELS = [*NETWORKS, *CLASSICAL, *REFERENCES]

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
+from bids_dpn.cohort.splits import by_column, stratified
 from bids_dpn.evaluation import metrics
 from bids_dpn.evaluation.engine import decided
-from bids_dpn.evaluation.splits import by_column, stratified
 
 
 def predictions(rng, count=100, effect=1.0):

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from bids_dpn.models.convolution import DirectKernel, convolve
+from bids_dpn.models.kernels.convolution import DirectKernel, convolve
 
 
 def reference(x, weight, lengths):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from bids_dpn.models.dense import matmul
+from bids_dpn.models.kernels.dense import matmul
 
 
 @pytest.mark.parametrize("size", [7, 150], ids=["small", "large"])

@@ -7,8 +7,6 @@ import torch
 from scipy.special import expit
 from sklearn.linear_model import Ridge
 
-from bids_dpn.cohort.covariates import auc
-from bids_dpn.config import NETWORKS
 from bids_dpn.errors import DataError
 from bids_dpn.models import stacking, training
 from bids_dpn.models.adjustment import combat, projection
@@ -16,6 +14,8 @@ from bids_dpn.models.crops import evidence
 from bids_dpn.models.fit import fit
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.spec import Spec
+from bids_dpn.options.groups import NETWORKS
+from bids_dpn.stats.separation import auc
 from tests.helpers import make_cohort
 
 

@@ -7,12 +7,12 @@ from torch.nn import functional
 
 from benchmarks.plain import PlainDualPathNet
 from bids_dpn import DualPathNet
-from bids_dpn.config import NETWORKS
 from bids_dpn.models import tangent
 from bids_dpn.models.layers import Encoder
 from bids_dpn.models.neural import build
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.stdnn import StDNN, effective_weights, ldam_margins
+from bids_dpn.options.groups import NETWORKS
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_dpn.config import Config
 from bids_dpn.errors import DataError
+from bids_dpn.options.config import Config
 from bids_dpn.stimulus import emotions, hub
 from bids_dpn.stimulus.alignment import film_times, scenes_at
 from tests.helpers import VIDEO, write

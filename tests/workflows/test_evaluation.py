@@ -8,8 +8,8 @@ import time
 import numpy as np
 import pytest
 
-from bids_dpn.config import CLASSICAL, NETWORKS, REFERENCES
 from bids_dpn.evaluation import engine
+from bids_dpn.options.groups import CLASSICAL, NETWORKS, REFERENCES
 from tests.helpers import QUICK, make_people, make_series, results_in, score, tsv, write, write_series
 
 FAST = f"group {QUICK} --skip-attribution"

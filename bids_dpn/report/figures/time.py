@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bids_dpn.attribution.events import LAG
+from bids_dpn.cohort.timing import LAG
 from bids_dpn.report.figures.style import GREY, WIDTH, group_colours, panels
 
 SIDES = ("positive", "negative", "unlabelled")

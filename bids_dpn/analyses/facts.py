@@ -1,0 +1,136 @@
+"""What analyses record beside their tables. In summary.json, all these fields lie side by side, in PascalCase.
+
+Constants are recorded too, so that a report that is rebuilt by a later version still quotes the numbers that ran.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_pascal
+
+
+class Facts(BaseModel):
+    """The facts of one analysis."""
+
+    model_config = ConfigDict(alias_generator=to_pascal, populate_by_name=True, frozen=True, protected_namespaces=())
+
+    @classmethod
+    def within(cls, summary: dict[str, Any]) -> Self | None:
+        """Return these facts from the content of summary.json, or None if their analysis did not run."""
+        first = next(iter(cls.model_fields.values()))
+        return cls.model_validate(summary) if first.alias in summary else None
+
+
+class StudyFacts(Facts):
+    """What was asked, of which data. `options` is the content of config.toml, and `lag` the haemodynamic lag."""
+
+    software_version: str
+    prefix: str
+    options: dict[str, Any]
+    task: str
+    atlas: str
+    regions: int
+    cleaning: dict[str, Any] | None
+    target: str
+    positive: str
+    negative: str
+    covariates: list[str]
+    repetition_time: float
+    device: str
+    lag: float
+
+    @property
+    def levels(self) -> list[str]:
+        """The positive level, then the negative one."""
+        return [self.positive, self.negative]
+
+
+class ModelFacts(Facts):
+    """The model whose predictions lead the report, by its name in the tables, and its recipe."""
+
+    model: str
+    spec: dict[str, Any]
+    folds: int
+    covariates_used: list[str]
+    bootstraps: int
+    model_constants: dict[str, Any]
+
+
+class TrainingFacts(Facts):
+    """How each fold's model was trained."""
+
+    epochs: list[int]
+    early_stopping: list[bool]
+    thresholds: list[float]
+
+
+class TransferFacts(Facts):
+    """Saved models scored this cohort. `notes` say how it differs from the one that they were trained on."""
+
+    notes: list[str] = Field(alias="Transfer")
+
+
+class PermutationFacts(Facts):
+    """The p-value of the held-out AUC against permuted labels."""
+
+    permutation_p: float
+
+
+class ControlFacts(Facts):
+    """The controls that ran, and why others could not."""
+
+    controls: list[str]
+    skipped_controls: dict[str, str]
+
+
+class AttributionFacts(Facts):
+    """`not_time_locked` is why nothing was analysed over time, or ''. Otherwise, only `short_runs` were left out."""
+
+    not_time_locked: str
+    short_runs: list[str]
+    dev_atlas: bool
+    top_regions: int
+    top_cells: float
+
+
+class MapFacts(Facts):
+    """The space of the maps, and whether MNI152's surfaces line up with it."""
+
+    space: str
+    in_mni152: bool = Field(alias="InMNI152")
+
+
+class ContrastFacts(Facts):
+    """How attribution was compared between the groups."""
+
+    adjusted_for: list[str]
+    contrast_permutations: int
+    widening: float
+
+
+class NoEventsFacts(Facts):
+    """Why attention events were not tested, although the runs are time-locked."""
+
+    reason: str = Field(alias="NoEvents")
+
+
+class BehaviorFacts(Facts):
+    """What PLSC related the scores to: events, networks or top regions."""
+
+    latent_features: str
+    plsc_draws: int = Field(alias="PLSCDraws")
+
+
+class FilmFacts(Facts):
+    """A film, its scenes or its ratings were given."""
+
+    emotion_prompts: int
+
+
+def flattened(facts: Iterable[Facts]) -> dict[str, Any]:
+    """Return the content of summary.json."""
+    content: dict[str, Any] = {}
+    for part in facts:
+        content |= part.model_dump(by_alias=True)
+    return content

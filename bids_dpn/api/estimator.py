@@ -1,0 +1,113 @@
+"""The models as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from bids_dpn.cohort.data import Cohort
+from bids_dpn.errors import UsageError
+from bids_dpn.models.devices import resolve_device
+from bids_dpn.models.fit import fit
+from bids_dpn.models.spec import Spec
+from bids_dpn.options.groups import NETWORKS, Training, validated
+from bids_dpn.series.reading import MIN_VOLUMES
+from bids_dpn.stats.linear import zscore
+from bids_dpn.types import Array
+
+
+class DualPathClassifier(ClassifierMixin, BaseEstimator):
+    """Classify people from a list of (time, regions) arrays, one each, which may differ in length.
+
+    `model` is any --model of the command, and a setting left at None takes that model's own. Each array is z-scored; a
+    region that is constant or holds NaN enters as zeros. `repetition_time`, in seconds, lets dualpath-conn smooth the
+    series for its connectivity path; without it they are used as they are.
+    """
+
+    def __init__(
+        self,
+        model: str = "dualpath-conn",
+        *,
+        repetition_time: float | None = None,
+        max_epochs: int | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        dropout: float | None = None,
+        weight_decay: float | None = None,
+        patience: int | None = None,
+        alpha: float | None = None,
+        width: int | None = None,
+        device: str = "auto",
+        random_state: int = 0,
+    ) -> None:
+        self.model = model
+        self.repetition_time = repetition_time
+        self.max_epochs = max_epochs
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.dropout = dropout
+        self.weight_decay = weight_decay
+        self.patience = patience
+        self.alpha = alpha
+        self.width = width
+        self.device = device
+        self.random_state = random_state
+
+    def _cohort(self, runs: Sequence[Array], labels: Any = np.nan, groups: Any = None) -> Cohort:
+        for run in runs:
+            if np.ndim(run) != 2 or len(run) < MIN_VOLUMES or np.shape(run)[1] != self.n_features_in_:
+                raise ValueError(
+                    f"Each series must be (time, {self.n_features_in_} regions), of {MIN_VOLUMES} volumes or more; "
+                    f"one is {np.shape(run)}."
+                )
+        people = pd.DataFrame(
+            {"label": labels, "family": np.arange(len(runs)) if groups is None else np.asarray(groups)}
+        )
+        series = [np.nan_to_num(zscore(np.asarray(run, "f8"))) for run in runs]
+        return Cohort.of(series, np.arange(len(runs)), people, people[[]], self.repetition_time or np.inf)
+
+    def fit(self, X: Sequence[Array], y: Any, groups: Any = None) -> Self:  # noqa: N803
+        """Train. People who share a value of `groups`, such as a family, stay together in the inner splits."""
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) != 2 or len(labels) != len(X):
+            raise ValueError(
+                f"y must give one of two classes for each of the {len(X)} series; "
+                f"it has {len(labels)} values in {len(classes)} classes."
+            )
+        if self.model not in NETWORKS:
+            raise ValueError(f"model is {self.model!r}; choose one of {', '.join(NETWORKS)}.")
+        try:
+            settings = validated(Training, {name: getattr(self, name) for name in Training.model_fields})
+        except UsageError as error:
+            raise ValueError(error) from None
+        self.classes_, self.n_features_in_ = classes, np.shape(X[0])[-1]
+        self.model_ = fit(
+            Spec.of(self.model, settings.model_dump()),
+            self._cohort(X, labels, groups),
+            self.random_state or 0,
+            resolve_device(self.device),
+        )
+        return self
+
+    def _logits(self, runs: Sequence[Array]) -> pd.DataFrame:
+        check_is_fitted(self, "model_")
+        return self.model_.predict(self._cohort(runs))
+
+    def decision_function(self, X: Sequence[Array]) -> Array:  # noqa: N803
+        """Return scores that are positive where `classes_[1]` is predicted."""
+        logits = self._logits(X)
+        return (logits["fused"] - logit(logits["threshold"])).to_numpy()
+
+    def predict_proba(self, X: Sequence[Array]) -> Array:  # noqa: N803
+        """Return the probability of each class."""
+        probability = expit(self._logits(X)["fused"].to_numpy())
+        return np.column_stack([1 - probability, probability])
+
+    def predict(self, X: Sequence[Array]) -> Array:  # noqa: N803
+        """Return each person's class."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]

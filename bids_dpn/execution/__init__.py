@@ -1,0 +1,1 @@
+"""Where tasks run, and how finished work is recognised."""

@@ -1,0 +1,183 @@
+"""Running tasks on Dask. Workers share our file system, so series are mapped from the work folder and never sent."""
+
+import itertools
+import logging
+import operator
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask_jobqueue
+from distributed import Client, KilledWorker, as_completed
+from distributed.core import Status
+from distributed.deploy.spec import ProcessInterface
+from threadpoolctl import threadpool_limits
+from tornado.ioloop import PeriodicCallback
+
+from bids_dpn import __version__
+from bids_dpn.errors import AppError, UsageError
+from bids_dpn.io.dataset import data_folder
+from bids_dpn.io.files import write_files
+from bids_dpn.options.groups import Running
+
+log = logging.getLogger(__name__)
+
+QUEUES: dict[str, Any] = {
+    "slurm": dask_jobqueue.SLURMCluster,
+    "pbs": dask_jobqueue.PBSCluster,
+    "sge": dask_jobqueue.SGECluster,
+}
+JOBS = 8
+JOB = {"name": "bids_dpn", "cores": 1, "memory": "8GB", "walltime": "04:00:00"}
+LISTS = ("job_extra_directives", "job_script_prologue", "job_directives_skip")
+PATIENCE = 60  # seconds between reminders that no job has started
+TOP_UP_EVERY = 10  # seconds
+SETTINGS: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.scheduler.worker-ttl": None,  # a worker that is deep in one call is not dead
+    "distributed.admin.tick.limit": "1h",
+}
+_ALONE = threading.Lock()
+
+
+def _on_worker(function: Callable[[Any], Any], task: Any, origin: tuple[Path, str, str]) -> Any:
+    """Run one task. A worker's threads would share torch's random generator, so they take turns."""
+    token, version, atlases = origin
+    if not token.exists() or version != __version__:
+        return UsageError(
+            f"A Dask worker cannot see {token.parent}, or lacks bids_dpn {version}. "
+            "Give every worker this installation and these folders."
+        )
+    os.environ["BIDS_DPN_DATA"] = atlases
+    try:
+        with _ALONE, threadpool_limits(1):
+            return function(task)
+    except AppError as error:  # returned, since Dask would log a traceback
+        return error
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A connection, and a file by which workers show that they share our folders."""
+
+    client: Any
+    token: Path
+    jobs: int
+    refusals: list[str]
+
+    def _await_a_worker(self) -> None:
+        for second in itertools.count(1):
+            if self.client.nthreads():
+                return
+            if len(self.refusals) >= self.jobs:
+                raise UsageError(
+                    f"The queue refused every job ({self.refusals[0]}). Check --cluster and --cluster-options."
+                )
+            if not second % PATIENCE:
+                log.info("No worker has started yet. Is the queue full, or do the jobs' logs show a fault?")
+            time.sleep(1)
+
+    def finished(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Yield each task's position and result as it ends. Dask gives a lost worker's task to another."""
+        self._await_a_worker()
+        origin = self.token, __version__, str(data_folder().resolve())
+        jobs = [partial(_on_worker, function, task, origin) for task in tasks]
+        futures = {future: index for index, future in enumerate(self.client.map(operator.call, jobs, pure=False))}
+        try:
+            for future, result in as_completed(futures, with_results=True):
+                if isinstance(result, AppError):
+                    raise result
+                yield futures.pop(future), result
+        except KilledWorker:
+            raise AppError(
+                "One task killed several workers, probably for lack of memory or time. "
+                "Raise memory= or walltime= in --cluster-options; finished work is kept."
+            ) from None
+        finally:
+            self.client.cancel(list(futures))
+
+
+def job_settings(options: Running, folder: Path) -> dict[str, Any]:
+    """Return dask-jobqueue's arguments: TLS with a fresh key, and no web page that others could reach."""
+    given: dict[str, Any] = {name: [] for name in LISTS}
+    for item in options.cluster_options:
+        key, _, value = item.partition("=")
+        key = key.replace("-", "_")
+        given[key] = (
+            [*given[key], value]
+            if key in LISTS
+            else int(value)
+            if key in ("cores", "job_cpu") and value.isdigit()
+            else value
+        )
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"} | (
+        {"host": given.pop("host")} if "host" in given else {}
+    )
+    settings = JOB | {key: value for key, value in given.items() if value != []}
+    return settings | {
+        "processes": settings["cores"],
+        "security": True,
+        "shared_temp_directory": str(folder),
+        "log_directory": str(folder),
+        "scheduler_options": scheduler,
+        "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    }
+
+
+def _submit(options: Running, folder: Path, stack: ExitStack, refusals: list[str]) -> Any:
+    """Start a scheduler and its jobs. A job that ends early is replaced, and all are cancelled with `stack`."""
+    queue, jobs = QUEUES[str(options.cluster)], options.nprocs or JOBS
+
+    async def start(job: Any) -> None:
+        """Note a refusal, which Dask would only log before waiting for ever."""
+        try:
+            await queue.job_cls.start(job)
+        except (OSError, RuntimeError, ValueError) as error:
+            refusals.append(" ".join(str(error).split())[-300:])
+            await ProcessInterface.start(job)
+
+    def top_up() -> None:
+        if cluster.status == Status.running:
+            cluster.scale(jobs=jobs)
+
+    job_class = type("Job", (queue.job_cls,), {"start": start})
+    cluster = stack.enter_context(queue(job_cls=job_class, **job_settings(options, folder)))
+    cluster.periodic_callbacks["top up"] = PeriodicCallback(top_up, 1000 * TOP_UP_EVERY)
+    cluster.loop.add_callback(cluster.periodic_callbacks["top up"].start)
+    log.info("Submitting %d %s jobs. Their logs go to %s.", jobs, options.cluster, folder)
+    top_up()
+    return cluster
+
+
+@contextmanager
+def connected(options: Running, work: Path) -> Iterator[Cluster]:
+    """Yield the cluster that --cluster names, and leave no job behind."""
+    token = work / "cluster" / uuid.uuid4().hex
+    refusals: list[str] = []
+    with ExitStack() as stack:
+        write_files({token: ""})
+        stack.callback(token.unlink, missing_ok=True)
+        stack.enter_context(dask.config.set(SETTINGS))
+        if not options.verbose:
+            for name in ("distributed", "tornado", "asyncio"):
+                logging.getLogger(name).setLevel(logging.CRITICAL)
+        try:
+            client = stack.enter_context(
+                Client(
+                    _submit(options, token.parent, stack, refusals) if options.cluster in QUEUES else options.cluster
+                )
+            )
+        except (OSError, RuntimeError, TypeError, ValueError) as error:
+            cause = " ".join(str(error.__cause__ or error).split())[-400:]
+            raise UsageError(
+                f"--cluster {options.cluster} cannot be used ({cause}). Check it, and --cluster-options."
+            ) from None
+        yield Cluster(client, token, options.nprocs or JOBS, refusals)

@@ -1,0 +1,118 @@
+"""The one executor: independent tasks, one to a core, with progress."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from bids_dpn.errors import AppError, require_extra
+from bids_dpn.execution.interpreter import relax_garbage_collection
+from bids_dpn.execution.progress import progress
+from bids_dpn.options.groups import Running
+
+if TYPE_CHECKING:
+    from bids_dpn.execution.cluster import Cluster
+
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Spare = Sequence[Callable[[], None]]  # work that is due later, and is done then if it is not done now
+
+
+def _start_worker() -> None:
+    """Prepare a worker. loky would take the memory that PyTorch uses for a leak, and restart it."""
+    from joblib.externals.loky import process_executor
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    relax_garbage_collection()
+
+
+def _numbered(index: int | None, call: Callable[[], Result]) -> tuple[int | None, Result]:
+    return index, call()
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Maps a function over tasks in `nprocs` local processes, or on a `cluster`.
+
+    Each task has one thread, so results do not depend on where it runs.
+    """
+
+    nprocs: int | None = None
+    cluster: "Cluster | None" = None
+
+    @property
+    def workers(self) -> int:
+        """The number of processes; by default the cores that the affinity mask and the container allow."""
+        from joblib import cpu_count
+
+        return int(self.nprocs or cpu_count())
+
+    def _finished(
+        self, function: Callable[[Task], Any], tasks: Sequence[Task], spare: Spare
+    ) -> Iterator[tuple[int, Any]]:
+        if self.cluster:
+            yield from self.cluster.finished(function, tasks)
+            return
+        if len(tasks) == 1 or self.workers == 1:
+            yield from enumerate(map(function, tasks))
+            return
+        from joblib import Parallel, delayed, parallel_config
+        from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+        left = set(range(len(tasks)))
+        calls = itertools.chain(
+            enumerate(partial(function, task) for task in tasks),
+            ((None, call) for call in itertools.takewhile(lambda _: left, spare)),
+        )
+        with parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker):
+            batch = 1 if spare else "auto"
+            pool = Parallel(self.workers, return_as="generator_unordered", max_nbytes=None, batch_size=batch)
+            try:
+                for index, result in pool(itertools.starmap(delayed(_numbered), calls)):
+                    if index is not None:
+                        left.remove(index)
+                        yield index, result
+            except TerminatedWorkerError:
+                raise AppError(
+                    "A worker was killed, probably for lack of memory. Run again with a lower --nprocs; "
+                    "finished work is kept."
+                ) from None
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], title: str, spare: Spare = ()
+    ) -> list[Result]:
+        """Return each task's result, in order. Local cores that would wait for the last tasks take `spare` work."""
+        results: dict[int, Result] = {}
+        if tasks:
+            with progress(title, len(tasks)) as report:
+                for index, result in self._finished(function, tasks, spare):
+                    results[index] = result
+                    report(len(results))
+        return [results[index] for index in range(len(tasks))]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What long work needs: an executor to run on, a folder that keeps finished work, and PyTorch's device."""
+
+    executor: Executor
+    folder: Path
+    device: str = "cpu"
+
+
+@contextmanager
+def executor_for(options: Running, work: Path, most: int | None = None) -> Iterator[Executor]:
+    """Yield the executor that the options ask for, with at most `most` local processes unless they say otherwise."""
+    if not options.cluster:
+        yield Executor(options.nprocs or (most and min(most, Executor().workers)))
+        return
+    require_extra("--cluster", "cluster", "distributed", "dask_jobqueue", "cryptography")
+    from bids_dpn.execution.cluster import connected
+
+    with connected(options, work) as cluster:
+        yield Executor(options.nprocs, cluster)

@@ -1,1 +1,0 @@
-"""From a BOLD image to clean region series."""

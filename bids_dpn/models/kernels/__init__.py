@@ -1,0 +1,1 @@
+"""The fast arithmetic beneath the networks. Each kernel is tested against stock PyTorch."""

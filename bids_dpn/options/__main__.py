@@ -1,0 +1,5 @@
+"""Print the options page."""
+
+from bids_dpn.options.usage import options_page
+
+print(options_page())

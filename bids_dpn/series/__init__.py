@@ -1,0 +1,1 @@
+"""Finding, extracting and loading the region series of runs."""

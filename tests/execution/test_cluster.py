@@ -1,0 +1,122 @@
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bids_dpn.options.config import Config
+from tests.helpers import QUICK, make_cohort, make_study, results_in, snapshot
+
+distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+from bids_dpn.execution.cluster import (  # noqa: E402
+    QUEUES,
+    connected,
+    job_settings,
+)
+from bids_dpn.execution.executor import Executor  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def address():
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=3, host="127.0.0.1", dashboard_address="127.0.0.1:0", memory_limit=0
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_a_scheduler_with_threads_gives_the_local_result(address, app, data, out, tmp_path):
+    atlas = make_study(data)
+    app(f"group {QUICK} --atlas", atlas, output=tmp_path / "local")
+    app(f"group {QUICK} --cluster {address} --atlas", atlas)
+    for path in results_in(out).folder.glob("*.tsv"):
+        assert path.read_text() == (results_in(tmp_path / "local").folder / path.name).read_text()
+    assert len(results_in(out).read("regions"))
+
+
+def test_a_killed_worker_loses_only_its_task(address, tmp_path):
+    def once(number):
+        with (tmp_path / str(number)).open("a") as file:
+            first = file.tell() == 0 and file.write("x")
+        if number == 2 and first:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number * 2
+
+    with connected(Config(cluster=address), tmp_path) as cluster:
+        assert Executor(None, cluster).map(once, range(5), "") == [0, 2, 4, 6, 8]
+
+
+def test_series_travel_by_name(tmp_path):
+    cohort = make_cohort(volumes=5000)
+    np.save(tmp_path / "series.npy", cohort.series)
+    sent = pickle.dumps(replace(cohort, series=np.load(tmp_path / "series.npy", mmap_mode="r")).subset([3, 4]))
+    assert len(sent) < 10_000
+    np.testing.assert_array_equal(pickle.loads(sent).run(1), cohort.run(4))
+
+
+@pytest.mark.parametrize(
+    ("name", "directive"), [("slurm", "#SBATCH -p short"), ("pbs", "#PBS -q short"), ("sge", "#$ -q short")]
+)
+def test_jobs_use_tls_and_the_users_settings(name, directive, tmp_path):
+    config = Config(cluster_options=["queue=short", "host=127.0.0.1", "job-script-prologue=module load a"])
+    with QUEUES[name](**job_settings(config, tmp_path)) as cluster:
+        script = cluster.job_script()
+        assert all(words in script for words in (directive, "module load a", "tls://127.0.0.1", "--tls-key"))
+        assert all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.iterdir())
+
+
+def test_a_queue_that_refuses_is_an_error(app, data, tmp_path, monkeypatch):
+    (sbatch := tmp_path / "sbatch").write_text("#!/bin/sh\necho 'invalid partition' >&2; exit 1")
+    sbatch.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert "invalid partition" in app(
+        "participant --cluster slurm --cluster-options host=127.0.0.1 --atlas", make_study(data), code=64
+    )
+
+
+def test_a_local_run_opens_no_port(data, out):
+    guard = (
+        "import sys; sys.addaudithook(lambda event, _: event in ('socket.bind', 'socket.connect') and print('SOCKET'))"
+    )
+    command = [
+        sys.executable,
+        "-c",
+        f"{guard}; import bids_dpn.cli as c; c.main()",
+        data,
+        out,
+        "participant",
+        "--nprocs",
+        "2",
+    ]
+    done = subprocess.run([*command, "--atlas", make_study(data)], capture_output=True, text=True, check=True)
+    assert "8 of 8 runs" in done.stderr and "SOCKET" not in done.stdout
+
+
+def test_array_jobs_share_one_output_folder(app, data, out, tmp_path):
+    atlas = make_study(data, 4)
+    jobs = [
+        subprocess.Popen(
+            [
+                sys.executable,
+                "-m",
+                "bids_dpn",
+                data,
+                out,
+                "participant",
+                "--atlas",
+                atlas,
+                "--participant-label",
+                f"0{n}",
+            ]
+        )
+        for n in range(1, 5)
+    ]
+    assert [job.wait(200) for job in jobs] == [0] * 4
+    app("participant --atlas", atlas, output=tmp_path / "serial")
+    assert {Path(path).relative_to(out): content for path, content in snapshot(out).items()} == {
+        path.relative_to(tmp_path / "serial"): content for path, content in snapshot(tmp_path / "serial").items()
+    }
