@@ -18,8 +18,8 @@ from benchmarks.commands import real, write_series
 from benchmarks.errors import EVENT, PLANTED, TR
 from bids_dpn import DualPathNet
 from bids_dpn.cli import main
-from bids_dpn.cohort.alignment import resample
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.cohort.resampling import resample
 from bids_dpn.cohort.splits import stratified
 from bids_dpn.io.names import Name
 from bids_dpn.io.results import Results

@@ -52,9 +52,9 @@ def write_runs(root: Path, atlas: Path, mask: Path, confounds: Path) -> None:
 def streaming(root: Path) -> str:
     """Compare the loop over one run's volumes, and its region means with their set-up, with only inflating its file."""
     from benchmarks.network import race
+    from bids_dpn.atlas import means
     from bids_dpn.atlas.regions import load_atlas
     from bids_dpn.io.images import open_image, read_volume, stream
-    from bids_dpn.series import means
 
     bold, mask, _ = files(root, 0)
     image, inside = open_image(bold), read_volume(mask).data > 0

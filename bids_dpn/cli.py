@@ -8,19 +8,17 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from bids_dpn import __version__
-from bids_dpn.errors import AppError, CannotWriteError, MissingInputError, UsageError
+from bids_dpn.errors import AppError, CannotWriteError, MissingInputError, UsageError, listing, suggestion
 from bids_dpn.execution.interpreter import relax_garbage_collection
+from bids_dpn.models import kinds
 from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
 from bids_dpn.options.groups import flag
 from bids_dpn.options.usage import LEVELS, SHORT, describe, descriptor, is_list
-
-if TYPE_CHECKING:
-    from bids_dpn.io.dataset import Dataset
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
@@ -29,23 +27,43 @@ def _spellings(name: str) -> list[str]:
     return list(dict.fromkeys([flag(name), f"--{name}", *SHORT.get(name, [])]))
 
 
+def _positionals_first(args: list[str]) -> list[str]:
+    """Move the two folders and the level from the end to the front, or a list's flag would swallow them."""
+    flags, last_three = args[:-3], args[-3:]
+    at_the_end = flags and flags[0].startswith("-") and last_three[-1] in LEVELS
+    if at_the_end and not any(arg.startswith("-") for arg in last_three):
+        return last_three + flags
+    return args
+
+
 def _spread(args: list[str]) -> Iterator[str]:
     """Repeat a list's flag before each of its values, since click takes one value a flag."""
     lists = {spelling for name, field in Config.model_fields.items() if is_list(field) for spelling in _spellings(name)}
-    if (
-        len(args) > 3
-        and args[0].startswith("-")
-        and args[-1] in LEVELS
-        and not any(a.startswith("-") for a in args[-3:])
-    ):
-        args = args[-3:] + args[:-3]
-    current = None
+    list_flag = None
     for previous, arg, following in zip(["", *args], args, [*args[1:], "-"], strict=False):
         if arg.startswith("-"):
-            current = name if (name := arg.partition("=")[0]) in lists else None
-        elif current and previous != current:
-            yield current
-        yield "--controls=all" if arg == "--controls" and following.startswith("-") else arg
+            name = arg.partition("=")[0]
+            list_flag = name if name in lists else None
+        elif list_flag and previous != list_flag:
+            yield list_flag
+        if arg == "--controls" and following.startswith("-"):
+            yield "--controls=all"
+        else:
+            yield arg
+
+
+def _model_choices() -> dict[str, tuple[str, ...]]:
+    baselines = *kinds.networks(), *kinds.classical(), *kinds.references(), "all", "none"
+    return {"model": kinds.networks(), "baselines": baselines}
+
+
+def _check_models(config: Config) -> None:
+    for option, names in (("model", [config.model]), ("baselines", config.baselines)):
+        choices = _model_choices()[option]
+        for name in names:
+            if name not in choices:
+                hint = suggestion(name, choices)
+                raise UsageError(f"{flag(option)} {name} is not a model.{hint} Choose from: {listing(choices, 50)}.")
 
 
 class _Command(click.Command):
@@ -84,12 +102,12 @@ class _Command(click.Command):
 
 class _App(_Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, list(_spread(args)))
+        return super().parse_args(ctx, list(_spread(_positionals_first(args))))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:  # noqa: ARG002
         for group in GROUPS:
             with formatter.section(group.__name__):
-                formatter.write_dl([describe(name, field) for name, field in group.model_fields.items()])
+                formatter.write_dl([describe(name, _model_choices()) for name in group.model_fields])
         with formatter.section("About"):
             formatter.write_dl(
                 [
@@ -108,27 +126,8 @@ def _start_logging(*, verbose: bool = False) -> None:
 
 def _print_descriptor(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
     if asked:
-        click.echo(json.dumps(descriptor(), indent=2))
+        click.echo(json.dumps(descriptor(_model_choices()), indent=2))
         ctx.exit()
-
-
-def _group(dataset: "Dataset", config: Config) -> int:
-    """Run the group level unless nothing has changed, and print each report's path."""
-    from bids_dpn.execution.stamp import Stamp
-
-    stamp = None if config.dry_run or config.reports_only or config.wandb_project else Stamp(dataset, config)
-    if pages := stamp.finished() if stamp else []:
-        click.echo("Nothing has changed since this command last ran.", err=True)
-        code = 0
-    else:
-        from bids_dpn.workflows.group import run_group
-
-        code, pages = run_group(dataset, config)
-        if stamp and not code:
-            stamp.save(pages)
-    for page in pages:
-        click.echo(page)
-    return code
 
 
 _OPTIONS: list[click.Parameter] = [
@@ -152,6 +151,7 @@ def main(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
     Lists are separated by spaces. Every flag also takes its underscore spelling.
     """
     config = resolve({name: value for name, value in flags.items() if value not in (None, (), False)})
+    _check_models(config)
     _start_logging(verbose=config.verbose)
     from bids_dpn.io.dataset import open_dataset
 
@@ -160,7 +160,12 @@ def main(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
         from bids_dpn.workflows.participant import run_participant
 
         return run_participant(dataset, config)
-    return _group(dataset, config)
+    from bids_dpn.workflows.rerun import run_group_unless_done
+
+    code, pages = run_group_unless_done(dataset, config)
+    for page in pages:
+        click.echo(page)
+    return code
 
 
 @click.command("bids_dpn_demo", cls=_Command, context_settings=SETTINGS)
@@ -186,7 +191,8 @@ def fetch(film_models: bool, **flags: str | None) -> None:
     from bids_dpn.atlas.data import fetch_all
     from bids_dpn.stimulus.hub import fetch_models
 
-    if (given := {name: value for name, value in flags.items() if value}) or film_models:
+    given = {name: value for name, value in flags.items() if value}
+    if given or film_models:
         config = resolve(given)
         fetch_models(config.embedding_model, config.caption_model)
     click.echo(fetch_all())

@@ -58,8 +58,13 @@ def _add_constants(summary: Content) -> Content:
     return summary | added
 
 
+def _add_early_stopping(description: Content) -> Content:
+    """Models 1 to 2: say whether an inner set chose the epoch. Version 1 shows it only where training ended early."""
+    ended_early = description.get("Epochs", 0) < description.get("Spec", {}).get("max_epochs", 0)
+    return description | {"EarlyStopping": ended_early}
+
+
 SERIES = Format()
-MODEL = Format()
+MODEL = Format((_add_early_stopping,))
 CONFIGURATION = Format(key="format_version", fault=UsageError)
 RESULTS = Format((_add_constants,))
-FORMAT_VERSION = 1

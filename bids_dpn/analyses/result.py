@@ -19,5 +19,5 @@ class Result:
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     maps: dict[str, Volume] = field(default_factory=dict)
-    files: dict[str, str | Path] = field(default_factory=dict)
+    files: dict[str, bytes | Path] = field(default_factory=dict)
     facts: tuple[Facts, ...] = ()

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.atlas.data import DEV_ATLAS, fetched
-from bids_dpn.atlas.regions import Atlas, brainnetome_regions
+from bids_dpn.atlas.parcellation import Parcellation
+from bids_dpn.atlas.regions import brainnetome_regions
 from bids_dpn.io.images import Volume, open_image, stream
 
 UNASSIGNED = "unassigned"
@@ -21,7 +22,7 @@ def dev_atlas() -> Volume:
     return Volume(labels.reshape(image.shape[:3], order="F"), image.affine)
 
 
-def by_overlap(atlas: Atlas, networks: Volume) -> pd.DataFrame:
+def by_overlap(atlas: Parcellation, networks: Volume) -> pd.DataFrame:
     """Give each region the network that covers most of it, by world coordinates, and the share that it covers."""
     names = brainnetome_regions().groupby("network_id")[["network", "system"]].first()
     rows = atlas.labels.resampled(networks.data.shape, networks.affine)
@@ -32,16 +33,8 @@ def by_overlap(atlas: Atlas, networks: Volume) -> pd.DataFrame:
     return atlas.regions.join(chosen.reset_index(drop=True)).assign(network_overlap=share.max(1))
 
 
-def with_networks(atlas: Atlas) -> pd.DataFrame:
+def with_networks(atlas: Parcellation) -> pd.DataFrame:
     """Return the regions with their networks: the table's own, else Dev-Atlas's for an MNI152 space."""
     if "network" in atlas.regions:
         return atlas.regions.fillna({"network": UNASSIGNED, "system": UNASSIGNED})
-    return by_overlap(atlas, dev_atlas()) if in_mni152(atlas) else atlas.regions
-
-
-def in_mni152(atlas: Atlas) -> bool:
-    """Tell whether adult MNI152 surfaces and networks line up with the atlas.
-
-    A file that names no space is taken to.
-    """
-    return atlas.space.startswith("MNI152") or not atlas.space
+    return by_overlap(atlas, dev_atlas()) if atlas.in_mni152 else atlas.regions

@@ -1,7 +1,7 @@
 """An atlas: a table of regions, and a label image in one space."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,34 +9,26 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.atlas.data import brainnetome_image
+from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.errors import DataError, MissingInputError, UsageError, listing, suggestion
 from bids_dpn.io.files import digest, require
 from bids_dpn.io.images import Volume, read_volume
 from bids_dpn.io.limits import check_limit
 from bids_dpn.io.names import MNI_SPACES, Name
+from bids_dpn.io.numbers import to_numbers
 from bids_dpn.io.tables import read_table, simplified
 
 BRAINNETOME = "Brainnetome"
 
 
-@dataclass(frozen=True)
-class Atlas:
-    """`regions` has the columns index and name, in order of index. `space` is '' where the file does not say."""
-
-    name: str
-    space: str
-    regions: pd.DataFrame
-    labels: Volume  # each voxel's row in `regions` plus one; 0 outside
-    key: str
-
-    def painted(self, values: np.ndarray) -> Volume:
-        """Fill each region with its value."""
-        return Volume(np.concatenate([np.zeros(1, values.dtype), values])[self.labels.data], self.labels.affine)
-
-
 def brainnetome_regions() -> pd.DataFrame:
     """Return the 246 regions with their Dev-Atlas networks."""
     return pd.read_csv(Path(__file__).with_name("regions.tsv"), sep="\t")
+
+
+def numbered_regions(atlas: str, labels: Sequence[int]) -> pd.DataFrame:
+    """Return a table for regions that have nothing but their labels."""
+    return pd.DataFrame({"index": labels, "name": [f"{atlas}_{label:03d}" for label in labels]})
 
 
 def is_brainnetome(choice: str | None) -> bool:
@@ -73,9 +65,9 @@ def _table_beside(path: Path) -> Path | None:
 def _read_regions(path: Path) -> pd.DataFrame:
     table = read_table(path, ["index", "id"]).rename(columns=simplified)
     table = table.loc[:, ~table.columns.duplicated()]
-    index = pd.to_numeric(table.index, errors="coerce")
+    index = to_numbers(table.index.to_series()).to_numpy()
     column = next((column for column in ("name", "label") if column in table), None)
-    if column is None or (index % 1 != 0).any():
+    if column is None or not all(number.is_integer() for number in index):
         raise DataError(
             f"{path} needs a column index of whole numbers and a column name. Add them, one row per region."
         )
@@ -91,7 +83,7 @@ def _read_regions(path: Path) -> pd.DataFrame:
     return regions[["index", "name", *extra]]
 
 
-def _build(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> Atlas:
+def _build(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> Parcellation:
     volume = read_volume(path)
     present = np.unique(pd.unique(volume.data.ravel("K")))
     if np.abs(present - present.round()).max() > 1e-3 or present[0] < 0 or present[-1] < 1:
@@ -102,7 +94,7 @@ def _build(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> A
     labels = np.setdiff1d(present.round().astype(int), [0])
     check_limit(path, len(labels), "regions")
     if regions is None:
-        regions = pd.DataFrame({"index": labels, "name": [f"{name}_{label:03d}" for label in labels]})
+        regions = numbered_regions(name, labels.tolist())
     check_limit(path, len(regions), "regions")
     if len(unknown := np.setdiff1d(labels, regions["index"])):
         raise DataError(
@@ -110,24 +102,20 @@ def _build(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> A
         )
     position = np.searchsorted(regions["index"], present.round(), side="right").astype("i2")
     rows = position[np.searchsorted(present, volume.data.ravel("F"))].reshape(volume.data.shape, order="F")
-    return Atlas(
-        name,
-        space,
-        regions,
-        Volume(rows, volume.affine),
-        digest(rows.T, volume.affine.round(3) + 0.0, regions["name"].tolist()),
-    )
+    affine = volume.affine.round(3) + 0.0  # adding zero turns -0.0 into 0.0
+    key = digest(rows.T, affine, regions["name"].tolist())
+    return Parcellation(name, space, regions, Volume(rows, volume.affine), key)
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, _changed: tuple[int, ...], space: str | None) -> Atlas:
+def _load(path: Path, _changed: tuple[int, ...], space: str | None) -> Parcellation:
     if space:
         return _build(BRAINNETOME, space, path, brainnetome_regions())
     name, table = Name.of(Path(f"_{path.name}")), _table_beside(path)
     return _build(atlas_name(path), name["space"] or name["tpl"], path, _read_regions(table) if table else None)
 
 
-def load_atlas(choice: str | Path | None, space: str = "") -> Atlas:
+def load_atlas(choice: str | Path | None, space: str = "") -> Parcellation:
     """Load Brainnetome in a space, or a label image with the TSV beside it.
 
     Without a TSV, regions are named by number.
@@ -146,4 +134,5 @@ def load_atlas(choice: str | Path | None, space: str = "") -> Atlas:
             f"There is no atlas named {choice}.{suggestion(str(choice), [BRAINNETOME])} Give Brainnetome, or the path "
             "of a label image."
         )
-    return _load(path, tuple(require(file).stat().st_mtime_ns for file in (path, _table_beside(path)) if file), None)
+    files = [file for file in (path, _table_beside(path)) if file]
+    return _load(path, tuple(require(file).stat().st_mtime_ns for file in files), None)

@@ -1,7 +1,8 @@
 """Explaining each run with the models that never saw its participant, straight to disk."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.evaluation.engine import Engine
 from bids_dpn.execution.cache import code_key
-from bids_dpn.execution.executor import Spare
+from bids_dpn.execution.executor import IdleWork, Workspace
 from bids_dpn.io.files import digest, writing
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.neural import NeuralModel
@@ -29,15 +30,17 @@ def explain_run(model: NeuralModel, cohort: Cohort, run: int, steps: int) -> dic
     x, lengths, covariates = model.data(cohort).batch(np.array([run]), next(network.parameters()))
     maps, connections = network.explain(x, covariates[0], steps)
     with torch.no_grad():
-        logits = network.path_logits(torch.cat([x, torch.zeros_like(x)]), lengths * 2, covariates.expand(2, -1))
-        weights, change = network.path_weights(), logits[0] - logits[1]
-        found = dict(zip(network.paths, maps, strict=True)) | {
+        with_baseline = torch.cat([x, torch.zeros_like(x)])
+        logits = network.path_logits(with_baseline, lengths * 2, covariates.expand(2, -1))
+        change = logits[0] - logits[1]
+        weights = network.path_weights()
+        explanation = dict(zip(network.paths, maps, strict=True)) | {
             "fused": torch.tensordot(weights, maps, dims=1),
             "logit_change": torch.cat([change, (weights @ change)[None]]),
             "attention_weights": network.attention(x),
             "connections": connections,
         }
-    return {name: value.cpu().numpy() for name, value in found.items() if value is not None}
+    return {name: value.cpu().numpy() for name, value in explanation.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -71,29 +74,39 @@ class _Task:
             self.perform()
 
 
-def _tasks(engine: Engine, explainers: Explainers, steps: int) -> Iterator[_Task]:
-    cohort, sharing = engine.cohort.relabelled(np.nan), defaultdict(list)
-    folder = engine.work / "attribution" / digest(code_key(), engine.key, steps)
+def _tasks(sample: Sample, explainers: Explainers, steps: int, workspace: Workspace) -> Iterator[_Task]:
+    cohort = sample.cohort.relabelled(np.nan)
+    folder = workspace.folder / "attribution" / digest(code_key(), sample.key, steps)
+    people_by_models = defaultdict(list)
     for person, models in enumerate(explainers):
-        sharing[models].append(person)
-    for models, people in sharing.items():
-        for part in np.array_split(people, -(-len(people) // PEOPLE_PER_TASK)):
+        people_by_models[models].append(person)
+    for models, people in people_by_models.items():
+        for part in np.array_split(people, math.ceil(len(people) / PEOPLE_PER_TASK)):
             runs = np.flatnonzero(np.isin(cohort.owners, part)).tolist()
-            yield _Task(models, cohort.subset(part), runs, steps, engine.device, folder)
+            yield _Task(models, cohort.subset(part), runs, steps, workspace.device, folder)
 
 
-def ahead(engine: Engine, explainers: Explainers, steps: int) -> Spare:
+def early_attribution(sample: Sample, explainers: Explainers, steps: int, workspace: Workspace) -> IdleWork:
     """Return the work of `explain_cohort`, for cores that fall idle before every model is fitted."""
-    return [task.perform_if_fitted for task in _tasks(engine, explainers, steps)]
+    return [task.perform_if_fitted for task in _tasks(sample, explainers, steps, workspace)]
 
 
-def explain_cohort(engine: Engine, explainers: Explainers, steps: int) -> list[Path]:
+def explain_cohort(sample: Sample, explainers: Explainers, steps: int, workspace: Workspace) -> list[Path]:
     """Return a file for each run, holding the mean explanation by its participant's `explainers`."""
+    model_key = cache(SavedModel.key)
     paths: dict[int, Path] = {}
-    todo, model_key = [], cache(SavedModel.key)
-    for task in _tasks(engine, explainers, steps):
-        paths.update(zip(task.runs, files := task.paths(model_key), strict=True))
+    todo = []
+    for task in _tasks(sample, explainers, steps, workspace):
+        files = task.paths(model_key)
+        paths.update(zip(task.runs, files, strict=True))
         if not all(path.exists() for path in files):
             todo.append(task)
-    engine.executor.map(_Task.perform, todo, f"Explaining participants, {PEOPLE_PER_TASK} at a time")
+    workspace.executor.map(_Task.perform, todo, f"Explaining participants, {PEOPLE_PER_TASK} at a time")
     return [paths[run] for run in range(len(paths))]
+
+
+def opened(paths: Sequence[Path]) -> Iterator[Mapping[str, Array]]:
+    """Yield the explanations in these files, with one open at a time."""
+    for path in paths:
+        with np.load(path) as arrays:
+            yield arrays

@@ -1,72 +1,72 @@
-"""Putting runs on common axes: regions by identity, and time in seconds."""
+"""Deciding whether a row is the same moment in everyone's runs."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from bids_dpn.errors import DataError, listing
-from bids_dpn.stats.linear import zscore
-from bids_dpn.types import Array
+from bids_dpn.errors import AppError
+from bids_dpn.io.dataset import inherited
+from bids_dpn.io.names import Name
+from bids_dpn.series.events import COLUMNS, read_events
 
-SAME_TR = 1e-3  # relative
-
-
-def regions_of(headers: Sequence[tuple[str, ...]], atlas: str) -> pd.DataFrame:
-    """Make a region table for series that come without an atlas, from every header that resembles the commonest."""
-    counts = Counter(headers)
-    usual = counts.most_common(1)[0][0]
-    if usual[0].startswith("@"):
-        return pd.DataFrame(
-            {"index": range(1, len(usual) + 1), "name": [f"{atlas}_{i + 1:03d}" for i in range(len(usual))]}
-        )
-    names = list(
-        dict.fromkeys(
-            name
-            for header, _ in counts.most_common()
-            if len(set(header) & set(usual)) > len(usual) / 2
-            for name in header
-        )
-    )
-    if all(name.isdigit() for name in names):
-        index = sorted(map(int, names))
-        return pd.DataFrame({"index": index, "name": [f"{atlas}_{i:03d}" for i in index]})
-    return pd.DataFrame({"index": range(1, len(names) + 1), "name": names})
+SAME_TIME = 1.0  # seconds
 
 
-def column_matcher(regions: pd.DataFrame) -> Callable[[tuple[str, ...], object], list[int]]:
-    """Return a function that gives each column's region: by name, label, index or '@position'."""
-    rows = {f"@{row}": row for row in range(len(regions))}
-    for key in ("index", "label", "name"):
-        rows |= {str(value): row for row, value in enumerate(regions.get(key, []))}
+@dataclass(frozen=True)
+class Alignment:
+    """`labels` names what each run shows, by source. `why_not` says why no runs are time-locked, or is ''.
 
-    def match(header: tuple[str, ...], path: object) -> list[int]:
-        if header[0].startswith("@") and len(header) != len(regions):
-            raise DataError(
-                f"{path} numbers {len(header)} columns from 0, for {len(regions)} regions, so which are missing is "
-                "unknown. Name its columns."
-            )
-        if unknown := [column for column in header if column not in rows]:
-            raise DataError(
-                f"{path} has columns that are not regions of the atlas: {listing(unknown, 4)}. "
-                "Use series and a table of one atlas."
-            )
-        return [rows[column] for column in header]
+    `event_files` has each run's events table, where it has one.
+    """
 
-    return match
+    labels: dict[str, str]
+    why_not: str
+    event_files: dict[str, Path]
 
-
-def commonest(values: Sequence[float]) -> float:
-    """Return the most frequent value, and the largest among equals."""
-    return float(pd.Series(values).round(4).mode().iloc[-1])
+    def stimuli(self, sources: Iterable[str]) -> pd.DataFrame:
+        """Return the events of the first of these runs with each label, with that label as `run`."""
+        first: dict[str, str] = {}
+        for source in sources:
+            first.setdefault(self.labels[source], source)
+        parts = []
+        for label, source in sorted(first.items()):
+            if source in self.event_files:
+                with suppress(AppError):
+                    parts.append(read_events(self.event_files[source]).assign(run=label))
+        return pd.concat(parts) if parts else pd.DataFrame(columns=[*COLUMNS, "run"])
 
 
-def resample(series: Array, tr: float, target: float) -> Array:
-    """Return z-scored (volumes, regions) sampled every `target` seconds, with zeros for missing regions."""
-    if abs(tr / target - 1) > SAME_TR:
-        up, down = Fraction(tr / target).limit_denominator(1000).as_integer_ratio()
-        series = zscore(scipy.signal.resample_poly(np.nan_to_num(series), up, down, padtype="reflect"))
-    return np.ascontiguousarray(np.nan_to_num(series) if np.isnan(series[0]).any() else series, "f4")
+def _same(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    if first["trial_type"].tolist() != second["trial_type"].tolist():
+        return False
+    return np.allclose(first["onset"], second["onset"], rtol=0, atol=SAME_TIME)
+
+
+def _why_not(names: Sequence[Name], files: dict[str, Path]) -> str:
+    if "rest" in names[0]["task"].casefold():
+        return "the task is rest"
+    tables = [(files[name.source], name["run"]) for name in names if name.source in files]
+    first: dict[object, pd.DataFrame] = {}
+    for path, run in dict.fromkeys(tables):
+        try:
+            events = read_events(path)
+        except AppError:
+            return f"{path.name} cannot be read"
+        if not _same(first.setdefault(run, events), events):
+            return "the events tables differ between participants"
+    return ""
+
+
+def align(names: Sequence[Name], roots: tuple[Path, ...], time_locked: str | None) -> Alignment:
+    """Decide from the task's name and its events tables, unless --time-locked decides."""
+    labels = {name.source: str(name["run"]) for name in names}
+    files = {name.source: path for name in names for path in inherited(name, roots, "_events.tsv")[:1]}
+    if time_locked == "yes":
+        return Alignment(labels, "", files)
+    if time_locked == "no":
+        return Alignment(labels, "--time-locked no was given", files)
+    return Alignment(labels, _why_not(names, files), files)

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bids_dpn.io.numbers import to_numbers
+
 ABIDE_COLUMNS = {"SITE_ID", "FILE_ID", "DX_GROUP"}
 ABIDE_LEVELS = {"DX_GROUP": {"1": "autism", "2": "control"}, "SEX": {"1": "male", "2": "female"}}
 HBN_PREFIX = "Diagnosis_ClinicianConsensus,"
@@ -28,7 +30,7 @@ def hbn_groups(table: pd.DataFrame) -> pd.DataFrame:
 
     def flagged(flag: str, value: int = 1) -> pd.DataFrame:
         columns = table.reindex(columns=[f"{slot}_{flag}" for slot in slots]).set_axis(slots, axis=1)
-        return columns.apply(pd.to_numeric, errors="coerce") == value
+        return columns.apply(to_numbers) == value
 
     def saying(words: str) -> pd.DataFrame:
         return table[slots].map(lambda text: isinstance(text, str) and words in text.casefold())

@@ -18,28 +18,31 @@ def welch(a: pd.Series, b: pd.Series) -> tuple[float, float]:
     return float(result.statistic), float(result.pvalue)
 
 
+def _mean_and_sd(values: pd.Series) -> str | None:
+    return f"{values.mean():.4g} ± {values.std():.3g}" if values.count() > 1 else None
+
+
+def _counts(values: pd.Series) -> str:
+    return ", ".join(f"{level}: {count}" for level, count in values.value_counts().sort_index().items())
+
+
+def _chi_square(values: pd.Series, labels: pd.Series) -> tuple[float, float]:
+    table = pd.crosstab(values, labels)
+    if min(table.shape) < 2:
+        return np.nan, np.nan
+    result = stats.chi2_contingency(table)
+    return result.statistic, result.pvalue
+
+
 def _compare(values: pd.Series, labels: pd.Series) -> dict[str, Any]:
-    groups = values[labels == 1], values[labels == 0]
+    positive, negative = values[labels == 1], values[labels == 0]
     if pd.api.types.is_numeric_dtype(values):
-        summaries = [f"{group.mean():.4g} ± {group.std():.3g}" if group.count() > 1 else None for group in groups]
-        test, (statistic, p) = "Welch t", welch(*groups)
+        row = {"positive": _mean_and_sd(positive), "negative": _mean_and_sd(negative), "test": "Welch t"}
+        statistic, p = welch(positive, negative)
     else:
-        summaries = [
-            ", ".join(f"{level}: {n}" for level, n in group.value_counts().sort_index().items()) for group in groups
-        ]
-        counts = pd.crosstab(values, labels)
-        test, (statistic, p) = (
-            "chi-square",
-            stats.chi2_contingency(counts)[:2] if min(counts.shape) > 1 else (np.nan, np.nan),
-        )
-    return {
-        "positive": summaries[0],
-        "negative": summaries[1],
-        "missing": int(values.isna().sum()),
-        "test": test,
-        "statistic": statistic,
-        "p": p,
-    }
+        row = {"positive": _counts(positive), "negative": _counts(negative), "test": "chi-square"}
+        statistic, p = _chi_square(values, labels)
+    return row | {"missing": int(values.isna().sum()), "statistic": statistic, "p": p}
 
 
 def demographics(people: pd.DataFrame, covariates: pd.DataFrame) -> pd.DataFrame:

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from bids_dpn.cohort import consortia
 from bids_dpn.errors import AppError, DataError, MissingInputError, UsageError, listing, suggestion
 from bids_dpn.io.files import read_json
 from bids_dpn.io.ids import loose_id, match_ids
+from bids_dpn.io.numbers import checked_numbers, to_numbers
 from bids_dpn.io.tables import plain_value, read_table, simplified
 
 log = logging.getLogger(__name__)
@@ -143,16 +145,23 @@ class Phenotypes:
             dict.fromkeys(name for table in self.tables if given in (None, table.given) for name in table.frame)
         )
 
+    def _in_selected_session(self, sessions: pd.Series) -> list[bool]:
+        """Tell, for each row of a session column, whether it may describe its participant's selected runs."""
+        selected = []
+        for person, text in sessions.fillna("").items():
+            label = loose_id(text.removeprefix("ses-"))
+            used = {loose_id(session) for session in self.sessions.get(person, ())}
+            selected.append(not label or label in used or "" in used)
+        return selected
+
     def _cells(self, table: Table, position: int, *, numeric: bool) -> pd.Series:
         """Return a column's cells in the selected sessions. A number that changes between sessions is averaged."""
         cells = table.frame.iloc[:, position]
-        for column in table.matching("session_id")[:1]:
-            labels = table.frame.iloc[:, column].fillna("").map(lambda text: loose_id(text.removeprefix("ses-")))
-            used = {person: {loose_id(session) for session in sessions} for person, sessions in self.sessions.items()}
-            cells = cells[
-                [not label or bool({label, ""} & used.get(person, set())) for person, label in labels.items()]
-            ].dropna()
-            if numeric and (numbers := pd.to_numeric(cells, errors="coerce")).notna().all():
+        if session_columns := table.matching("session_id"):
+            cells = cells[self._in_selected_session(table.frame.iloc[:, session_columns[0]])].dropna()
+            numbers = to_numbers(cells, of_people=True)
+            if numeric and np.isfinite(numbers).all():
+                checked_numbers(table.path, cells, of_people=True)
                 cells = numbers.groupby(level=0).mean().map(str)
         return cells.dropna().map(plain_value)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_dpn.cohort.timing import FULL_LENGTH
 from bids_dpn.errors import UsageError
+from bids_dpn.series.outcome import Cause, Reason
 from bids_dpn.series.reading import MIN_VOLUMES
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
@@ -36,9 +37,11 @@ class Segment(NamedTuple):
         """Give a reason to each run that does not cover the segment."""
         reached = (runs["volumes"] * runs["repetition_time"] / tr).round() - self.start
         short = reached < max(MIN_VOLUMES, FULL_LENGTH * (self.stop - self.start))
+        too_short = Reason(Cause.TOO_SHORT, f"it ends before volume {self.stop}")
+        timing_lost = Reason(Cause.TIMING_LOST, "volumes were dropped at unknown times")
         reasons = np.select(
             [short, runs["timing_lost"]],
-            [f"too short: it ends before volume {self.stop}", "timing lost: volumes were dropped at unknown times"],
+            [str(too_short), str(timing_lost)],
             "",
         )
         return runs.assign(reason=runs["reason"].where(runs["reason"] != "", reasons))

@@ -1,7 +1,6 @@
 """Reading a column's text as levels or as numbers."""
 
 import logging
-import re
 import unicodedata
 
 import numpy as np
@@ -9,13 +8,13 @@ import pandas as pd
 
 from bids_dpn.cohort.phenotypes import Column
 from bids_dpn.errors import DataError, UsageError, listing, suggestion
-from bids_dpn.io.tables import check_commas, plain_value
+from bids_dpn.io.numbers import checked_numbers, to_numbers
+from bids_dpn.io.tables import plain_value
 
 log = logging.getLogger(__name__)
 
 SEX_COLUMNS = ("sex", "gender")
 SEXES = {"m": "M", "male": "M", "f": "F", "female": "F"}
-_NUMBER = r"\d+(?:\.\d+)?"
 
 
 def _level_of(column: Column, text: str) -> str:
@@ -35,10 +34,10 @@ def _key(level: str) -> str:
 def levels(column: Column) -> pd.Series:
     """Return each participant's level, in its commonest spelling. Numeric codes take their names from the sidecar."""
     values = column.values.dropna().map(lambda text: _level_of(column, text))
-    spelling = {
-        _key(level): level
-        for level in reversed(values.value_counts().sort_index().sort_values(ascending=False, kind="stable").index)
-    }
+    counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    spelling: dict[str, str] = {}
+    for level in counts.index:
+        spelling.setdefault(_key(level), level)
     return values.map(lambda level: spelling[_key(level)]).astype(object).reindex(column.values.index)
 
 
@@ -67,58 +66,20 @@ def sexes(column: Column) -> pd.Series:
     return values.map(lambda level: SEXES.get(level.casefold(), level), na_action="ignore").astype(object)
 
 
-def _is_list(text: str) -> bool:
-    """Tell 22,23 (two sessions' ages) from 22,5 (a decimal comma)."""
-    parts = text.split(",")
-    return (
-        len(parts) > 2
-        or "." in text
-        or not parts[1].isdigit()
-        or (parts[0].isdigit() and parts[1][0] != "0" and 0 <= int(parts[1]) - int(parts[0]) <= 10)
-    )
-
-
-def _number(text: str, *, lists: bool) -> float:
-    text = text.replace("\u2212", "-").replace(" ", "").removeprefix("'")
-    if match := re.fullmatch(f"({_NUMBER})[-\u2013]({_NUMBER})|>?({_NUMBER})\\+?", text):
-        return float(np.mean([float(part) for part in match.groups() if part]))
-    parts = [part for part in text.split(",") if part != "n/a"] if lists else [text.replace(",", ".")]
-    try:
-        return float(np.mean([float(part) for part in parts])) if parts else np.nan
-    except ValueError:
-        return np.inf
-
-
-def _parsed(column: Column) -> pd.Series:
-    """Return numbers, with NaN for what is missing and infinity for what is no number."""
-    cells = column.values.dropna()
-    commas = [text for text in cells if "," in text]
-    lists = all(map(_is_list, commas))
-    return cells.map(lambda text: _number(text, lists=lists)).astype("f8").reindex(column.values.index)
-
-
 def is_numeric(column: Column) -> bool:
     """Tell whether most of a column is numbers that the sidecar does not call levels."""
-    return not column.levels and bool(np.isfinite(_parsed(column)).sum() > column.values.count() / 2)
+    count = np.isfinite(to_numbers(column.values, of_people=True)).sum()
+    return not column.levels and bool(count > column.values.count() / 2)
 
 
 def numbers(column: Column) -> pd.Series:
-    """Return a column's numbers. 89+ is 89, a range or a list is its mean, and a decimal comma is a point."""
-    values, cells = _parsed(column), column.values.dropna()
-    if len(bad := column.values[np.isinf(values)]):
-        raise DataError(
-            f"{column.path}: {column.name} is {bad.iloc[0]!r} for {bad.index[0]}, which is not a number ({len(bad)} "
-            "such values). Are two columns swapped? Write numbers or n/a, or choose --covariates."
-        )
-    check_commas(column.path, cells.rename(column.name), values)
-    if len(loose := cells[pd.to_numeric(cells, errors="coerce").isna()]):
-        log.info(
-            "Reading %d values of %s as numbers, such as %s as %g.",
-            len(loose),
-            column.name,
-            loose.iloc[0],
-            values[loose.index[0]],
-        )
+    """Return a column's numbers, and say how any that are not written plainly were read."""
+    values = checked_numbers(column.path, column.values.rename(column.name), of_people=True)
+    cells = column.values.dropna().astype(str)
+    unusual = cells[~cells.str.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?")]
+    if len(unusual):
+        example = f"{unusual.iloc[0]} as {values[unusual.index[0]]:g}"
+        log.info("Reading %d values of %s as numbers, such as %s.", len(unusual), column.name, example)
     return values
 
 

@@ -107,21 +107,19 @@ class Cluster:
 
 def job_settings(options: Running, folder: Path) -> dict[str, Any]:
     """Return dask-jobqueue's arguments: TLS with a fresh key, and no web page that others could reach."""
-    given: dict[str, Any] = {name: [] for name in LISTS}
+    settings: dict[str, Any] = dict(JOB)
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     for item in options.cluster_options:
         key, _, value = item.partition("=")
         key = key.replace("-", "_")
-        given[key] = (
-            [*given[key], value]
-            if key in LISTS
-            else int(value)
-            if key in ("cores", "job_cpu") and value.isdigit()
-            else value
-        )
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"} | (
-        {"host": given.pop("host")} if "host" in given else {}
-    )
-    settings = JOB | {key: value for key, value in given.items() if value != []}
+        if key == "host":
+            scheduler[key] = value
+        elif key in LISTS:
+            settings.setdefault(key, []).append(value)
+        elif key in ("cores", "job_cpu") and value.isdigit():
+            settings[key] = int(value)
+        else:
+            settings[key] = value
     return settings | {
         "processes": settings["cores"],
         "security": True,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Spare = Sequence[Callable[[], None]]  # work that is due later, and is done then if it is not done now
+IdleWork = Sequence[Callable[[], None]]  # work that is due later, and is done then if it is not done now
 
 
 def _start_worker() -> None:
@@ -53,7 +53,7 @@ class Executor:
         return int(self.nprocs or cpu_count())
 
     def _finished(
-        self, function: Callable[[Task], Any], tasks: Sequence[Task], spare: Spare
+        self, function: Callable[[Task], Any], tasks: Sequence[Task], idle_work: IdleWork
     ) -> Iterator[tuple[int, Any]]:
         if self.cluster:
             yield from self.cluster.finished(function, tasks)
@@ -65,15 +65,20 @@ class Executor:
         from joblib.externals.loky.process_executor import TerminatedWorkerError
 
         left = set(range(len(tasks)))
-        calls = itertools.chain(
-            enumerate(partial(function, task) for task in tasks),
-            ((None, call) for call in itertools.takewhile(lambda _: left, spare)),
-        )
+
+        def calls() -> Iterator[tuple[int | None, Callable[[], Any]]]:
+            for index, task in enumerate(tasks):
+                yield index, partial(function, task)
+            for call in idle_work:
+                if not left:
+                    return
+                yield None, call
+
         with parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker):
-            batch = 1 if spare else "auto"
+            batch = 1 if idle_work else "auto"
             pool = Parallel(self.workers, return_as="generator_unordered", max_nbytes=None, batch_size=batch)
             try:
-                for index, result in pool(itertools.starmap(delayed(_numbered), calls)):
+                for index, result in pool(itertools.starmap(delayed(_numbered), calls())):
                     if index is not None:
                         left.remove(index)
                         yield index, result
@@ -84,13 +89,13 @@ class Executor:
                 ) from None
 
     def map(
-        self, function: Callable[[Task], Result], tasks: Sequence[Task], title: str, spare: Spare = ()
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], title: str, idle_work: IdleWork = ()
     ) -> list[Result]:
-        """Return each task's result, in order. Local cores that would wait for the last tasks take `spare` work."""
+        """Return each task's result, in order. Local cores that would wait for the last tasks do `idle_work`."""
         results: dict[int, Result] = {}
         if tasks:
             with progress(title, len(tasks)) as report:
-                for index, result in self._finished(function, tasks, spare):
+                for index, result in self._finished(function, tasks, idle_work):
                     results[index] = result
                     report(len(results))
         return [results[index] for index in range(len(tasks))]
@@ -104,12 +109,19 @@ class Workspace:
     folder: Path
     device: str = "cpu"
 
+    def on_this_machine(self) -> "Workspace":
+        """Return the workspace for work that is not sent out. A cluster's jobs and devices say nothing of ours."""
+        return Workspace(Executor(), self.folder) if self.executor.cluster else self
+
 
 @contextmanager
 def executor_for(options: Running, work: Path, most: int | None = None) -> Iterator[Executor]:
     """Yield the executor that the options ask for, with at most `most` local processes unless they say otherwise."""
     if not options.cluster:
-        yield Executor(options.nprocs or (most and min(most, Executor().workers)))
+        if most and not options.nprocs:
+            yield Executor(min(most, Executor().workers))
+        else:
+            yield Executor(options.nprocs)
         return
     require_extra("--cluster", "cluster", "distributed", "dask_jobqueue", "cryptography")
     from bids_dpn.execution.cluster import connected

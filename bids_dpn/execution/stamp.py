@@ -6,12 +6,12 @@ difference sends the command down its usual path, where reuse is decided by cont
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+from bids_dpn.execution.cache import PACKAGE, code_key
 from bids_dpn.io.dataset import Dataset, data_folder, holds_runs
 from bids_dpn.io.files import digest, read_json, to_json, write_files
-from bids_dpn.options.config import NO_EFFECT, Config
 
 NEVER_READ = {".git", ".datalad", "__pycache__"}
 UNREAD_IN_BIDS = {"figures", "dwi", "fmap", "code", "derivatives", "sourcedata", "freesurfer"}
@@ -44,26 +44,17 @@ def _state(paths: Iterable[Path], skipped: Collection[str] = ()) -> str | None:
 class Stamp:
     """One group command's inputs, as they were when it started."""
 
-    def __init__(self, dataset: Dataset, config: Config) -> None:
+    def __init__(self, dataset: Dataset, options: dict[str, Any], named: list[Path]) -> None:
+        """Take the stamp of a command with these `options`, which name the files and folders `named`."""
         self.output = dataset.output
-        options = config.model_dump(exclude=NO_EFFECT)
-        named = [*config.phenotype_file, *(value for value in options.values() if isinstance(value, Path))]
-        named += [
-            Path(name)
-            for name in (config.atlas, config.embedding_model, config.caption_model)
-            if name and Path(name).exists()
-        ]
-        beside = [
-            other
-            for path in named
-            for pattern in (f"{path.stem}.*", "*.[ct]sv")
-            for other in sorted(path.parent.glob(pattern))
-        ]
+        others = [data_folder(), PACKAGE]
+        if not holds_runs(dataset.root):  # ABIDE's files are found in any subfolder
+            others.append(dataset.root)
+        for path in map(Path.absolute, named):
+            others += [path, *sorted(path.parent.glob(f"{path.stem}.*")), *sorted(path.parent.glob("*.[ct]sv"))]
         written = {str(dataset.output), str(dataset.work)}
-        free_form = [] if holds_runs(dataset.root) else [dataset.root]  # ABIDE's files are found in any subfolder
-        others = [*free_form, data_folder(), Path(__file__).parents[1], *(path.absolute() for path in named + beside)]
         self.inputs = [_state(dataset.roots, UNREAD_IN_BIDS | written), _state(others, written)]
-        key = digest(options, dataset.roots, dataset.output, list(map(version, ("torch", "scikit-learn", "numpy"))))
+        key = digest(options, dataset.roots, dataset.output, code_key())
         self.path = dataset.work / "stamps" / f"{key}.json"
 
     def _outputs(self, pages: list[Path]) -> str | None:

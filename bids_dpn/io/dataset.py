@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, UsageError, listing
 from bids_dpn.io.files import read_json
 from bids_dpn.io.names import ANY, Filters, Name
+from bids_dpn.options.groups import LONGEST_TR
 
 BOLD_ENDINGS = ("desc-preproc_bold.nii.gz", "desc-preproc_bold.nii", "_preproc.nii.gz", "_preproc.nii")
 
@@ -85,7 +86,7 @@ def repetition_time(path: Path, sidecar: dict[str, Any]) -> float | None:
     try:
         if value is None and sidecar.get("SamplingFrequency") not in (None, "TR"):
             value = 1 / float(sidecar["SamplingFrequency"])
-        if value is None or 0 < float(value) <= 30:
+        if value is None or 0 < float(value) <= LONGEST_TR:
             return None if value is None else float(value)
     except (TypeError, ValueError, ZeroDivisionError):
         pass

@@ -61,6 +61,11 @@ class Name:
         return self.entities.get(entity, "")
 
     @property
+    def participant(self) -> str:
+        """The participant's id, such as sub-01."""
+        return f"sub-{self['subject']}"
+
+    @property
     def source(self) -> str:
         """The acquisition that the file comes from, spelled as found, such as sub-01_task-film_run-01."""
         pairs = re.findall(r"([a-z]+)-([a-zA-Z0-9+]+)", self.path.name)
@@ -76,12 +81,7 @@ class Name:
 
     def passes(self, filters: Filters) -> bool:
         """Tell whether each entity has one of the wanted values; None wants it absent."""
-        return all(
-            None in wanted
-            if (value := self.entities.get(key)) is None
-            else ANY in wanted or _plain(key, value) in {_plain(key, w) for w in wanted}
-            for key, wanted in filters.items()
-        )
+        return all(_accepts(key, self.entities.get(key), wanted) for key, wanted in filters.items())
 
     def companion(self, others: Iterable["Name"], same: Iterable[str] = ()) -> Path | None:
         """Find the file of the same acquisition that also agrees in the entities `same`."""
@@ -95,6 +95,12 @@ class Name:
 
 def _plain(key: str, value: Any) -> str:
     return str(value).lstrip("0") if key in ("run", "res", "echo") else str(value)
+
+
+def _accepts(key: str, value: Any, wanted: list[Any]) -> bool:
+    if value is None:
+        return None in wanted
+    return ANY in wanted or _plain(key, value) in {_plain(key, choice) for choice in wanted}
 
 
 def preference(name: Name) -> tuple[Any, ...]:
@@ -143,6 +149,5 @@ def filters_from(options: Selection) -> dict[str, list[Any]]:
         "run": options.run_id,
         "space": [options.space] if options.space else [],
     }
-    return (_filter_file(options.bids_filter_file) if options.bids_filter_file else {}) | {
-        k: v for k, v in flags.items() if v
-    }
+    from_file = _filter_file(options.bids_filter_file) if options.bids_filter_file else {}
+    return from_file | {entity: values for entity, values in flags.items() if values}

@@ -24,6 +24,10 @@ TEXT = (
     "score feature analysis"
 ).split()
 
+# These would be read back as integers where every value is 0 or 1.
+SHARES = ["auc", "ci_low", "ci_high", "explained", "share", "stability"]
+COLUMN_TYPES = dict.fromkeys(TEXT, "str") | dict.fromkeys(SHARES, "float64")
+
 
 @cache
 def _descriptions() -> dict[str, dict[str, str]]:
@@ -65,9 +69,7 @@ class Results:
         if not (path := self.path(f"{suffix}.tsv")).exists():
             return pd.DataFrame()
         with reading(path, "a table", "Run the analysis again."):
-            table = pd.read_csv(
-                path, sep="\t", dtype=dict.fromkeys(TEXT, str), keep_default_na=False, na_values=["n/a"]
-            )
+            table = pd.read_csv(path, sep="\t", dtype=COLUMN_TYPES, keep_default_na=False, na_values=["n/a"])
         return table.assign(**{name: unescaped(table[name]) for name in TEXT if name in table})
 
     def adopt(self, source: Path, name: str) -> None:

@@ -31,17 +31,6 @@ def plain_value(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text.strip())
 
 
-def check_commas(path: Path, cells: pd.Series, values: pd.Series) -> None:
-    """Refuse a column in which 1,234 could be either number. `values` are its cells, read with decimal commas."""
-    commas = [text for text in cells.dropna() if "," in text]
-    grouped = commas and all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text) for text in commas)
-    if grouped and (values.max() >= 100 or "." in "".join(commas)):
-        raise DataError(
-            f"{path}: {cells.name} holds {commas[0]}, whose comma may mark thousands or decimals. "
-            "Write numbers with a point only."
-        )
-
-
 def _tidy(cell: object) -> str:
     """Give text one spelling: composed accents, plain widths, single spaces and nothing invisible."""
     return " ".join(re.sub("[\ufeff\u200b\x1a]", "", unicodedata.normalize("NFKC", str(cell))).split())

@@ -12,10 +12,8 @@ from bids_dpn.options.groups import (
     Extraction,
     Film,
     Model,
-    Options,
     Running,
     Selection,
-    T,
     Training,
     validated,
 )
@@ -47,14 +45,6 @@ NO_EFFECT = {"verbose", "nprocs", "work_dir", "cluster", "cluster_options"}  # o
 
 class Config(Running, Film, Explanation, Training, Model, Cohort, Extraction, Selection):
     """All options."""
-
-    def given(self, group: type[Options]) -> dict[str, Any]:
-        """Return the options of a group that the user set, by flag, file or preset."""
-        return {name: getattr(self, name) for name in group.model_fields if name in self.model_fields_set}
-
-    def only(self, group: type[T]) -> T:
-        """Return one group of options, to hand to code that needs no others."""
-        return group(**self.given(group))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

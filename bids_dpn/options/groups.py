@@ -7,14 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from bids_dpn.errors import UsageError
 
-NetworkName = Literal["dualpath-conn", "dualpath", "stdnn", "global", "attention", "lstm"]
-ClassicalName = Literal["knn", "tree", "svm", "logistic", "ridge", "lasso", "forest"]
-ReferenceName = Literal["majority", "confounds", "tangent"]
 ControlName = Literal["projection", "combat", "site", "motion", "maps"]
-NETWORKS: tuple[str, ...] = get_args(NetworkName)
-CLASSICAL: tuple[str, ...] = get_args(ClassicalName)
-REFERENCES: tuple[str, ...] = get_args(ReferenceName)
 CONTROLS: tuple[str, ...] = get_args(ControlName)
+LONGEST_TR = 30  # seconds; a larger number is probably milliseconds
+
 _listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 Words = Annotated[list[str], _listed]
 
@@ -25,6 +21,14 @@ class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
     )
+
+    def given(self, group: "type[Options]") -> dict[str, Any]:
+        """Return the options of a group that the user set, by flag, file or preset."""
+        return {name: getattr(self, name) for name in group.model_fields if name in self.model_fields_set}
+
+    def only(self, group: "type[T]") -> "T":
+        """Return one group of these options, to hand to code that needs no others."""
+        return group(**self.given(group))
 
 
 T = TypeVar("T", bound=Options)
@@ -86,7 +90,7 @@ class Extraction(Cleaning):
         ),
     )
     repetition_time: float | None = Field(
-        None, gt=0, le=30, description="Seconds between volumes, for runs whose JSON does not say."
+        None, gt=0, le=LONGEST_TR, description="Seconds between volumes, for runs whose JSON does not say."
     )
 
 
@@ -125,10 +129,8 @@ class Cohort(Options):
 class Model(Options):
     """What is trained, and how it is judged."""
 
-    model: NetworkName = Field("dualpath-conn", description="The model that is explained and saved.")
-    baselines: Annotated[list[Literal[NetworkName, ClassicalName, ReferenceName, "all", "none"]], _listed] = Field(
-        [], description="Models to compare with, besides majority, confounds and tangent."
-    )
+    model: str = Field("dualpath-conn", description="The model that is explained and saved.")
+    baselines: Words = Field([], description="Models to compare with, besides majority, confounds and tangent.")
     folds: int = Field(5, ge=2, description="Cross-validation folds.")
     fold_column: str | None = Field(None, description="Column that assigns the folds; site gives leave-one-site-out.")
     repeats: int = Field(1, ge=1, description="Times to run the cross-validation, each with new splits and seeds.")

@@ -1,101 +1,39 @@
-"""Each participant's quality page.
+"""Each participant's quality page."""
 
-Its pictures are plain pixel arrays, since matplotlib would cost as much as a run's extraction.
-"""
-
-import io
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import nibabel as nib
 import numpy as np
-from PIL import Image
 
-from bids_dpn.errors import AppError
 from bids_dpn.io.files import read_numbers
-from bids_dpn.io.images import read_volume
 from bids_dpn.io.names import Name
 from bids_dpn.report.html import write_html
 from bids_dpn.series.confounds import FD
-from bids_dpn.series.extraction import Extracted
+from bids_dpn.series.outcome import Excluded, Failed, RunOutcome
 from bids_dpn.series.stored import RunFiles
-from bids_dpn.stats.linear import zscore
-from bids_dpn.types import Array
-
-BLUE, ORANGE = np.array([0, 114, 178]), np.array([230, 159, 0])
-GREYS = np.array([[0] * 3, [255] * 3])
-DIVERGING = np.array([[33, 102, 172], [247, 247, 247], [178, 24, 43]])
-MOST_COLUMNS = 1500
 
 
-def _png(image: Image.Image) -> bytes:
-    image.save(buffer := io.BytesIO(), "png", compress_level=3)
-    return buffer.getvalue()
-
-
-def _heatmap(values: Array, limit: float, colours: Array) -> bytes:
-    """Colour values from -limit to limit; missing ones are orange."""
-    ramp = [np.interp(np.arange(64), np.linspace(0, 63, len(colours)), channel) for channel in colours.T]
-    image = Image.fromarray(np.nan_to_num((values / limit).clip(-1, 1) * 31.5 + 32, nan=64).astype("u1"))
-    image.putpalette(np.vstack([np.column_stack(ramp), ORANGE]).astype("u1").tobytes())
-    return _png(image)
-
-
-def _coverage(result: Extracted, background: Array) -> bytes:
-    """Draw axial slices, left on the left: atlas voxels that were used in blue, and the others in orange."""
-    orientation = nib.io_orientation(result.affine)
-    background, labels, usable = (
-        nib.apply_orientation(v, orientation) for v in (background, result.labels, result.means.usable)
-    )
-    heights = np.flatnonzero(labels.any((0, 1)))
-    chosen = heights[np.linspace(0, len(heights) - 1, 9)[1:-1].astype(int)]
-    grey, labels, usable = (np.hstack([np.rot90(v[:, :, z]) for z in chosen]) for v in (background, labels, usable))
-    pixels = (255.0 * grey / (np.percentile(np.abs(grey), 99.5) or 1)).clip(0, 255)[..., None].repeat(3, 2)
-    pixels[usable] = 0.6 * pixels[usable] + 0.4 * BLUE
-    pixels[(labels > 0) & ~usable] = ORANGE
-    return _png(Image.fromarray(pixels.astype("u1")))
-
-
-def pictures(result: Extracted, reference: Path | None) -> dict[str, bytes]:
-    """Draw a run's carpets, connectivity and coverage. Without a readable reference image, the first volume serves."""
-    background = result.means.first
-    with suppress(AppError):
-        background = read_volume(reference).resampled(background.shape, result.affine) if reference else background
-    clean = result.series.to_numpy()
-    step = -(-len(clean) // MOST_COLUMNS)
-    return {
-        "raw": _heatmap(zscore(result.means.series)[::step].T, 2.5, GREYS),
-        "clean": _heatmap(clean[::step].T, 2.5, GREYS),
-        "connectivity": _heatmap(clean.T @ clean / (len(clean) - 1), 1, DIVERGING),
-        "coverage": _coverage(result, background),
-    }
-
-
-def _section(files: RunFiles) -> dict[str, Any]:
-    record = files.record()
-    section = {"files": files, "record": record}
-    if "RepetitionTime" in record:
-        fd = np.nan_to_num(read_numbers(files.motion)[FD].to_numpy())
-        section |= {
-            "fd": fd.round(3).tolist(),
-            "top": round(max(1.05 * fd.max(), 1.2 * record["Settings"]["fd_thresh"], 0.1), 2),
-        }
-    return section
+def _section(files: RunFiles, outcome: RunOutcome) -> dict[str, Any]:
+    """Gather what the page shows of one run."""
+    if isinstance(outcome, Excluded):
+        return {"files": files, "problem": outcome.reason}
+    if isinstance(outcome, Failed):
+        return {"files": files, "problem": outcome.message}
+    sidecar = files.record()
+    fd = np.nan_to_num(read_numbers(files.motion)[FD].to_numpy())
+    top = max(1.05 * fd.max(), 1.2 * sidecar["Settings"]["fd_thresh"], 0.1)
+    return {"files": files, "problem": None, "sidecar": sidecar, "fd": fd.round(3).tolist(), "top": round(top, 2)}
 
 
 def write_page(output: Path, subject: str) -> None:
     """Write sub-<subject>.html for every run of theirs that was attempted."""
     folder = output / f"sub-{subject}"
-    names = [
-        Name.of(path)
-        for pattern in ("**/func/sub-*_stat-mean_timeseries.json", "log/sub-*.json")
-        for path in folder.glob(pattern)
-    ]
-    runs = {files.stem: files for files in (RunFiles(output, name, name["atlas"]) for name in names)}
-    if sections := [section for stem in sorted(runs) if (section := _section(runs[stem]))["record"]]:
-        write_html(
-            output / f"sub-{subject}.html",
-            "participant.html",
-            {"title": f"sub-{subject}: quality of extraction", "runs": sections},
-        )
+    records = [*folder.glob("**/func/sub-*_stat-mean_timeseries.json"), *folder.glob("log/sub-*.json")]
+    runs = [RunFiles(output, name, name["atlas"]) for name in map(Name.of, records)]
+    sections = []
+    for _, files in sorted({files.stem: files for files in runs}.items()):
+        if outcome := files.outcome():
+            sections.append(_section(files, outcome))
+    if sections:
+        context = {"title": f"sub-{subject}: quality of extraction", "runs": sections}
+        write_html(output / f"sub-{subject}.html", "participant.html", context)

@@ -7,29 +7,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_dpn.atlas.regions import Atlas
+from bids_dpn.atlas.means import Means
+from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.errors import DataError
-from bids_dpn.io.images import open_image, read_volume
+from bids_dpn.io.images import open_image
 from bids_dpn.options.groups import Cleaning
 from bids_dpn.series import cleaning
 from bids_dpn.series.confounds import Confounds, read_confounds
-from bids_dpn.series.means import Means, region_means
+from bids_dpn.series.outcome import Cause, Reason
 from bids_dpn.types import Array
 
 
 class TooMuchMotionError(DataError):
     """Too few volumes are left to clean the run. This is an exclusion for quality, and no fault of the files."""
 
+    def __init__(self, detail: str) -> None:
+        self.reason = Reason(Cause.TOO_MUCH_MOTION, detail)
+        super().__init__(detail)
+
+    def __str__(self) -> str:
+        """Give the whole reason."""
+        return str(self.reason)
+
 
 @dataclass(frozen=True)
 class Extracted:
-    """A run's clean series, and what its quality page shows. `labels` is the atlas on the run's grid."""
+    """A run's clean series, and what its quality page shows."""
 
     series: pd.DataFrame
     means: Means
     confounds: Confounds
     degrees_of_freedom: float
-    labels: Array
     affine: Array
 
 
@@ -61,18 +69,16 @@ def prepare(bold: Path, confounds_file: Path, tr: float, settings: Cleaning) -> 
         )
     good = int((~confounds.repaired).sum())
     if good < regressors + 3:
-        raise TooMuchMotionError(f"too much motion to clean: {volumes - good} of {volumes} volumes need repair")
+        raise TooMuchMotionError(f"{volumes - good} of {volumes} volumes need repair")
     return image, confounds, cleaning.degrees_of_freedom(good, tr, band, regressors)
 
 
-def extract(bold: Path, mask: Path, confounds_file: Path, tr: float, atlas: Atlas, settings: Cleaning) -> Extracted:
+def extract(
+    bold: Path, mask: Path, confounds_file: Path, tr: float, atlas: Parcellation, settings: Cleaning
+) -> Extracted:
     """Stream the image into region means, and clean them."""
     image, confounds, left = prepare(bold, confounds_file, tr, settings)
-    grid = image.shape[:3], image.affine
-    labels = atlas.labels.resampled(*grid)
-    means = region_means(
-        bold, image, labels, read_volume(mask).resampled(*grid) > 0.5, len(atlas.regions), settings.smoothing
-    )
+    means = atlas.region_means(bold, image, mask, settings.smoothing)
     if not means.coverage.any():
         raise DataError(
             f"{bold} has no signal in any region of {atlas.name}. "
@@ -81,6 +87,4 @@ def extract(bold: Path, mask: Path, confounds_file: Path, tr: float, atlas: Atla
     covered = np.where((means.coverage >= settings.min_coverage) & (means.coverage > 0), means.series, np.nan)
     band = cleaning.pass_band(tr, settings.high_pass, settings.low_pass)
     series = cleaning.clean(covered, confounds.regressors.to_numpy("f8"), confounds.repaired, tr, band)
-    return Extracted(
-        pd.DataFrame(series, columns=atlas.regions["name"].tolist()), means, confounds, left, labels, image.affine
-    )
+    return Extracted(pd.DataFrame(series, columns=atlas.regions["name"].tolist()), means, confounds, left, image.affine)

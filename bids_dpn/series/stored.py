@@ -4,10 +4,42 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_dpn.atlas.regions import BRAINNETOME, Atlas
+from bids_dpn.atlas.parcellation import Parcellation
+from bids_dpn.atlas.regions import BRAINNETOME
 from bids_dpn.formats import SERIES
 from bids_dpn.io.files import read_stored, to_json, to_tsv, write_files
 from bids_dpn.io.names import Name
+from bids_dpn.series.outcome import Cause, Excluded, Failed, Measures, Reason, Recipe, RunOutcome, Series
+
+
+def series_of(sidecar: dict[str, Any], path: Path | None) -> Series:
+    """Describe the series at `path` by our own sidecar."""
+    measures = Measures(
+        repetition_time=float(sidecar["RepetitionTime"]),
+        volumes=sidecar["NumberOfVolumes"],
+        mean_fd=sidecar["MeanFramewiseDisplacement"],
+        repaired=len(sidecar["RepairedVolumes"]) / sidecar["NumberOfVolumes"],
+        degrees_of_freedom=sidecar["DegreesOfFreedom"],
+    )
+    recipe = Recipe(sidecar["Settings"], sidecar["AtlasKey"]) if "Settings" in sidecar else None
+    return Series(measures, path, recipe)
+
+
+def outcome_of(record: dict[str, Any], path: Path) -> RunOutcome:
+    """Decode a stored record: the sidecar of the series at `path`, or what `failure_record` returned."""
+    if "Reason" not in record:
+        return series_of(record, path)
+    if record["ExitCode"]:
+        return Failed(record["Reason"], record["ExitCode"])
+    cause, _, detail = record["Reason"].partition(": ")
+    return Excluded(Reason(Cause(cause), detail))
+
+
+def failure_record(outcome: Excluded | Failed) -> dict[str, Any]:
+    """Encode why a run has no series."""
+    if isinstance(outcome, Excluded):
+        return {"Reason": str(outcome.reason), "ExitCode": 0}
+    return {"Reason": outcome.message, "ExitCode": outcome.exit_code}
 
 
 @dataclass(frozen=True)
@@ -30,7 +62,9 @@ class RunFiles:
 
     def func(self, filename: str) -> Path:
         """Return a path in the run's func folder."""
-        return self.subject / (f"ses-{self.name['session']}" if self.name["session"] else "") / "func" / filename
+        if session := self.name["session"]:
+            return self.subject / f"ses-{session}" / "func" / filename
+        return self.subject / "func" / filename
 
     @property
     def series(self) -> Path:
@@ -62,8 +96,13 @@ class RunFiles:
             return read_stored(self.failure, SERIES)
         return read_stored(self.sidecar, SERIES) if self.sidecar.exists() and self.series.exists() else {}
 
+    def outcome(self) -> RunOutcome | None:
+        """Return how the last attempt ended, if there was one."""
+        record = self.record()
+        return outcome_of(record, self.series) if record else None
 
-def keep_atlas(output: Path, atlas: Atlas, space: str) -> None:
+
+def keep_atlas(output: Path, atlas: Parcellation, space: str) -> None:
     """Store a user's atlas with the series, where the group level finds it."""
     if atlas.name == BRAINNETOME:
         return
@@ -77,7 +116,7 @@ def keep_atlas(output: Path, atlas: Atlas, space: str) -> None:
         {
             stem.with_suffix(".tsv"): to_tsv(atlas.regions),
             stem.with_suffix(".json"): to_json({"Description": "Region labels.", "SpatialReference": space}),
-            stem.with_suffix(".nii.gz"): atlas.painted(atlas.regions["index"].to_numpy("i4")).to_bytes(),
+            stem.with_suffix(".nii.gz"): atlas.label_image().to_bytes(),
             output / f"atlas-{atlas.name}_description.json": to_json(description),
         }
     )

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from bids_dpn.errors import DataError
 from bids_dpn.io.files import unescaped
-from bids_dpn.io.tables import check_commas, read_table, simplified
+from bids_dpn.io.numbers import checked_numbers
+from bids_dpn.io.tables import read_table, simplified
 
 TIME = ("onset", "time", "seconds", "time_s")
 SCENE_COLUMNS = ["onset", "duration", "cluster", "emotion", "valence", "caption", "labels"]
@@ -15,34 +15,19 @@ OVERLAP = 0.02  # seconds that rounding may cause
 NOT_RATINGS = {"duration", "frame", "volume"}
 
 
-def _numbers(path: Path, cells: pd.Series) -> pd.Series:
-    """Read a column of numbers, with a decimal point or a decimal comma."""
-    text = cells.astype(object).map(
-        lambda cell: cell.removeprefix("'").replace("\u2212", "-").replace(",", "."), na_action="ignore"
-    )
-    values = pd.to_numeric(text, errors="coerce").astype("f8")
-    if len(bad := cells[cells.notna() & ~np.isfinite(values)]):
-        raise DataError(
-            f"{path}: {cells.name} holds {bad.iloc[0]!r}, which is not a number. "
-            "Write plain numbers, and times in seconds."
-        )
-    check_commas(path, cells, values)
-    return values
-
-
 def _read(path: Path) -> pd.DataFrame:
     table = read_table(path, TIME).rename_axis("onset").rename(columns=simplified)
     if table.columns.has_duplicates or table.empty:
         raise DataError(f"{path} has no rows, or two columns of one name. Give each column its own.")
     table = table.drop(columns="onset", errors="ignore").reset_index()
-    return table.assign(onset=_numbers(path, table["onset"]))
+    return table.assign(onset=checked_numbers(path, table["onset"]))
 
 
 def read_scenes(path: Path) -> pd.DataFrame:
     """Return a scene table in order of time. Only onset and duration are needed."""
     table = _read(path).reindex(columns=SCENE_COLUMNS)
     words = {name: unescaped(table[name].astype(object)) for name in ("emotion", "caption")}
-    numbers = {name: _numbers(path, table[name]) for name in ("duration", "valence")}
+    numbers = {name: checked_numbers(path, table[name]) for name in ("duration", "valence")}
     table = table.assign(**words, **numbers, labels="from the user's file")
     table = table.sort_values("onset", ignore_index=True)
     if not ((table["duration"] > 0) & (table["onset"] >= 0)).all():
@@ -67,12 +52,12 @@ def read_ratings(path: Path) -> pd.DataFrame:
             f"{path} needs onset and a column for each rater, or onset, rater and one column of ratings. "
             "Keep just those."
         )
-    table = table.assign(**{name: _numbers(path, table[name]) for name in names})
-    wide = (
-        table.groupby(["onset", "rater"])[names[0]].mean().unstack()
-        if "rater" in table
-        else table.groupby("onset")[names].mean()
-    )
-    if not len((wide := wide.loc[:, wide.std() > 0]).columns):
+    table = table.assign(**{name: checked_numbers(path, table[name]) for name in names})
+    if "rater" in table:
+        wide = table.groupby(["onset", "rater"])[names[0]].mean().unstack()
+    else:
+        wide = table.groupby("onset")[names].mean()
+    wide = wide.loc[:, wide.std() > 0]
+    if wide.columns.empty:
         raise DataError(f"{path}: no rater's ratings change over time. Check that it is the right file.")
     return (wide - wide.mean()) / wide.std()

@@ -1,1 +1,1 @@
-"""The two analysis levels, and how their work is scheduled."""
+"""The two analysis levels, each a list of steps. Only they see all the options, and only they write results."""

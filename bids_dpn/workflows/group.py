@@ -1,131 +1,145 @@
-"""The group level: for each task, settle the question, build the cohort, judge the models, explain them and report."""
+"""The group level: for each task, settle the question, build the cohort, run the analyses and report."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
-import tomli_w
-
-from bids_dpn import __version__
-from bids_dpn.cohort.assembly import assemble
-from bids_dpn.cohort.demographics import demographics
-from bids_dpn.cohort.question import is_target
+from bids_dpn.analyses.attention import attention_events
+from bids_dpn.analyses.behavior import relate_to_behavior
+from bids_dpn.analyses.comparison import compare_analyses
+from bids_dpn.analyses.contrast import contrast_attribution
+from bids_dpn.analyses.controls.run import applicable, run_controls
+from bids_dpn.analyses.description import describe_sample
+from bids_dpn.analyses.explanation import explain
+from bids_dpn.analyses.film import associate_ratings, describe_screen
+from bids_dpn.analyses.forecast import exclusions, forecast
+from bids_dpn.analyses.performance import cross_validate, permutation_test
+from bids_dpn.analyses.provenance import model_files
+from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.transfer import transfer
+from bids_dpn.cohort.assembly import Sample
 from bids_dpn.errors import require_extra
 from bids_dpn.evaluation.engine import Engine
-from bids_dpn.execution.executor import Executor, executor_for
-from bids_dpn.formats import FORMAT_VERSION
+from bids_dpn.evaluation.scheme import Scheme
+from bids_dpn.execution.executor import Executor, Workspace, executor_for
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.derivatives import describe_dataset
-from bids_dpn.io.files import to_json, write_files
-from bids_dpn.io.results import SUMMARY, Results, locked, replacing
+from bids_dpn.io.results import Results, locked
 from bids_dpn.models.devices import fits_in_flight, resolve_device
-from bids_dpn.options.config import NO_EFFECT, Config
-from bids_dpn.options.groups import Cleaning
+from bids_dpn.options import groups
+from bids_dpn.options.config import Config
 from bids_dpn.report.group import write_comparison, write_report
-from bids_dpn.workflows import evaluation, stimulus, transfer
-from bids_dpn.workflows.explanation import explain
-from bids_dpn.workflows.forecast import forecast
-from bids_dpn.workflows.planning import Plan, default_name, plan_analyses, screened
-from bids_dpn.workflows.study import Study
+from bids_dpn.series.loading import Loaded
+from bids_dpn.workflows.planning import Plan, default_name, plan_analyses
+from bids_dpn.workflows.sampling import sample_of, screen_plan
 from bids_dpn.workflows.tracking import track
+from bids_dpn.workflows.writing import describe_study, prefix_of, write_results
 
 log = logging.getLogger(__name__)
 
-PEOPLE = "included reason group label age sex site family runs mean_fd repaired duration".split()
-RUNS = """participant_id source included reason space repetition_time volumes mean_fd mean_rmsd mean_dvars repaired
-degrees_of_freedom missing_regions""".split()
-NOT_SAVED = NO_EFFECT | {"config_file", "reports_only", "dry_run", "wandb_project"}
 
+def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace: Workspace) -> Iterator[Result]:
+    """Run one analysis, and yield each step's result."""
+    seed, scheme = config.random_seed, scheme_of(sample, config, workspace)
+    ig_steps = None if config.skip_attribution else config.ig_steps
 
-def _describe(study: Study, name: str) -> None:
-    """Write who was analysed, and the options that repeat the analysis."""
-    config, question, sample, results = study.config, study.question, study.sample, study.results
-    results.write(
-        "cohort", sample.people[PEOPLE].astype({"label": "Int64"}).replace({"reason": {"": None}}).reset_index()
-    )
-    results.write("runs", sample.runs[RUNS].replace({"reason": {"": None}, "space": {"": None}}))
-    itself = {name: None for name in ("age", "sex", "site") if is_target(name, question.target, config)}
-    results.write("demographics", demographics(study.people.assign(**itself), question.covariates))
-    options = config.model_dump(exclude_none=True, exclude=NOT_SAVED | set(Cleaning.model_fields)) | (
-        study.loaded.cleaning or {}
-    )
-    options |= {"task_id": [study.source.task]} | (
-        {}
-        if config.trained_model
-        else {"target": question.target, "positive": question.positive, "negative": question.negative}
-    )
-    options["segments"] = [str(study.segment)] if study.segment else []
-    options["analysis_name"] = config.analysis_name and name
-    options["phenotype_file"] = [str(path.resolve()) for path in config.phenotype_file]
-    options = {
-        name: str(value.resolve()) if isinstance(value, Path) else value
-        for name, value in options.items()
-        if value is not None
-    }
-    write_files({results.folder / "config.toml": tomli_w.dumps({"format_version": FORMAT_VERSION} | options)})
-    study.summary.update(
-        FormatVersion=FORMAT_VERSION,
-        SoftwareVersion=__version__,
-        Prefix=results.prefix,
-        Options=options,
-        Task=study.source.task,
-        Atlas=study.source.atlas_name,
-        Regions=len(study.loaded.regions),
-        Cleaning=study.loaded.cleaning,
-        Target=question.target,
-        Positive=question.positive,
-        Negative=question.negative,
-        Covariates=list(question.covariates),
-        RepetitionTime=sample.cohort.tr,
-        Device=study.engine.device,
-    )
+    yield describe_study(plan, sample, loaded, config, workspace.device)
+    yield describe_sample(sample, config.site_column)
+    screen = describe_screen(sample, plan.film, config.only(groups.Film), workspace)
+    yield screen
 
-
-def _steps(study: Study, plan: Plan) -> None:
-    config = study.config
-    _describe(study, plan.folder.name)
-    if plan.film:
-        stimulus.describe_film(study, plan.film)
     if plan.trained:
-        explainers = transfer.score(study, plan.trained)
-        if not config.skip_attribution:
-            explain(study, [explainers])
-        return
-    kept, predictions = evaluation.cross_validate(study)
-    main = [job for job in kept if job.repeat == 1]
-    evaluation.save_models(study, main)
-    found = None if config.skip_attribution else explain(study, evaluation.held_out_by(study, kept))
-    if config.permutations:
-        evaluation.permutation_test(study, predictions)
-    evaluation.run_controls(study, main, predictions, found)
+        scored = transfer(sample, loaded, plan.trained, workspace, seed)
+        yield scored
+        performance, explainers = None, scored.explainers
+    else:
+        performance = cross_validate(sample, scheme, ig_steps)
+        yield performance
+        yield model_files(sample, loaded, scheme.engine, performance.fits, config.only(groups.Cohort))
+        explainers = performance.explainers
+
+    attributions = None
+    if ig_steps:
+        explanation = explain(sample, explainers, ig_steps, workspace, plan.source.atlas_name, loaded.atlas)
+        attributions = explanation.attributions
+        yield explanation
+        yield contrast_attribution(sample, attributions, seed)
+        timeline = attention_events(sample, attributions, screen, config.event_correction, seed)
+        yield timeline
+        yield associate_ratings(screen, timeline)
+        if config.behavior:
+            scores = plan.question.scores
+            yield relate_to_behavior(sample, explanation, timeline.in_events, scores, config.behavior_groups, seed)
+
+    if performance and config.permutations:
+        yield permutation_test(scheme, performance.predictions)
+    if performance:
+        yield run_controls(sample, scheme, performance, attributions, config.ig_steps)
 
 
-def _analyse(plan: Plan, dataset: Dataset, config: Config, executor: Executor, device: str) -> tuple[int, Path]:
-    """Run one analysis into a new folder, and swap it in. Return the exit code and the report."""
+def scheme_of(sample: Sample, config: Config, workspace: Workspace) -> Scheme:
+    """Return the cross-validation that the options ask for."""
+    return Scheme(
+        engine=Engine(sample.cohort, sample.key, workspace),
+        options=config.only(groups.Model),
+        training=config.only(groups.Training),
+        seed=config.random_seed,
+        given_folds=sample.members.get("fold"),
+        screen_covariates=not config.covariates,
+    )
+
+
+def _analyse(plan: Plan, dataset: Dataset, config: Config, workspace: Workspace) -> tuple[int, Path]:
+    """Run one analysis into its folder. Return the exit code and the report."""
     describe_dataset(dataset.output, dataset.root)
     with locked(plan.folder):
-        loaded, people, runs, tr = screened(plan, config, executor)
-        sample = assemble(plan.question, people, runs, loaded.series, dataset.work, tr, plan.segment)
-        engine = Engine(sample.cohort, sample.key, dataset.work, executor, device)
-        with replacing(plan.folder, f"task-{plan.source.task}_atlas-{plan.source.atlas_name}") as results:
-            study = Study(
-                config, plan.source, plan.question, loaded, sample, engine, results, dataset.roots, plan.segment
-            )
-            _steps(study, plan)
-            stimulus.relate_to_film(study)
-            write_files({results.folder / SUMMARY: to_json(study.summary)})
+        screened = screen_plan(plan, config, workspace.executor)
+        sample = sample_of(plan, screened, dataset, config)
+        prefix = prefix_of(plan.source.task, plan.source.atlas_name)
+        write_results(plan.folder, prefix, steps(plan, sample, screened.loaded, config, workspace))
         log.info("Writing the report.")
         page = write_report(plan.folder)
     if config.wandb_project:
         track(config.wandb_project, plan.folder.name, Results.open(plan.folder), dataset.work)
-    return loaded.exit_code, page
+    return screened.exit_code, page
+
+
+def _dry_run(plan: Plan, config: Config) -> None:
+    executor = Executor(config.nprocs)
+    screened = screen_plan(plan, config, executor)
+    people = screened.people[screened.people["included"]]
+    volumes = screened.runs["volumes"][screened.runs["included"]].sum()
+    explained = not config.skip_attribution
+    controls = applicable(list(config.controls), people, plan.question.covariates, explained=explained).controls
+    regions, ig_steps = len(screened.loaded.regions), config.ig_steps if explained else None
+    for line in exclusions(screened.people, screened.runs):
+        print(line)
+    print(forecast(people, volumes, regions, config.only(groups.Model), controls, ig_steps, executor.workers))
 
 
 def _compare(plans: list[Plan], config: Config) -> Path:
+    """Set the analyses of several tasks or segments side by side, and return the page."""
     first, tasks = plans[0], "+".join(dict.fromkeys(plan.source.task for plan in plans))
-    atlas = first.source.atlas_name
-    name = default_name(tasks, atlas, first.question, config, first.trained) + "_segments" * bool(config.segments)
-    folder = first.folder.with_name(f"{config.analysis_name}_comparison" if config.analysis_name else name)
-    return write_comparison(folder, f"task-{tasks}_atlas-{atlas}", [plan.folder for plan in plans])
+    if config.analysis_name:
+        name = f"{config.analysis_name}_comparison"
+    else:
+        name = default_name(tasks, first.source.atlas_name, first.question, config, first.trained)
+        if config.segments:
+            name += "_segments"
+    folder = first.folder.with_name(name)
+    analyses = {f"{plan.source.task} {plan.segment or ''}".strip(): plan.folder for plan in plans}
+    comparison = compare_analyses({name: Results.open(path) for name, path in analyses.items()})
+    with locked(folder):
+        write_results(folder, prefix_of(tasks, first.source.atlas_name), [comparison])
+        return write_comparison(folder, analyses)
+
+
+def _analyse_all(plans: list[Plan], dataset: Dataset, config: Config) -> list[tuple[int, Path]]:
+    # A cluster's workers may have devices that this machine lacks.
+    device = config.device if config.cluster and config.device != "auto" else resolve_device(config.device)
+    with executor_for(config.only(groups.Running), dataset.work, fits_in_flight(device)) as executor:
+        workspace = Workspace(executor, dataset.work, device)
+        return [_analyse(plan, dataset, config, workspace) for plan in plans]
 
 
 def run_group(dataset: Dataset, config: Config) -> tuple[int, list[Path]]:
@@ -139,12 +153,11 @@ def run_group(dataset: Dataset, config: Config) -> tuple[int, list[Path]]:
         outcomes = [(0, write_report(plan.folder)) for plan in plans]
     elif config.dry_run:
         for plan in plans:
-            loaded, people, runs, _ = screened(plan, config, executor := Executor(config.nprocs))
-            print(forecast(people, runs, plan.question.covariates, len(loaded.regions), config, executor.workers))
+            _dry_run(plan, config)
         return 0, []
     else:
-        device = config.device if config.cluster and config.device != "auto" else resolve_device(config.device)
-        with executor_for(config, dataset.work, fits_in_flight(device)) as executor:
-            outcomes = [_analyse(plan, dataset, config, executor, device) for plan in plans]
-    codes, pages = zip(*outcomes, strict=True)
-    return max(codes), [*pages, _compare(plans, config)] if len(plans) > 1 else list(pages)
+        outcomes = _analyse_all(plans, dataset, config)
+    pages = [page for _, page in outcomes]
+    if len(plans) > 1:
+        pages.append(_compare(plans, config))
+    return max(code for code, _ in outcomes), pages

@@ -1,105 +1,114 @@
-"""Settling which analyses to run, what each asks, and who is in it."""
+"""Settling which analyses to run and what each asks. All that can fail before the long work fails here."""
 
 import logging
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
-
-from bids_dpn.cohort.alignment import commonest
-from bids_dpn.cohort.assembly import check_classes, left_out, screen
+from bids_dpn.analyses.controls.run import applicable
+from bids_dpn.analyses.trained import TrainedModels, check_nothing_is_trained
+from bids_dpn.cohort.alignment import align
+from bids_dpn.cohort.exclusions import check_classes
 from bids_dpn.cohort.phenotypes import Phenotypes
-from bids_dpn.cohort.question import Question, pose
+from bids_dpn.cohort.question import Question, resolve_question
 from bids_dpn.cohort.segments import Segment
 from bids_dpn.errors import DataError, UsageError, listing
-from bids_dpn.evaluation.controls import applicable
-from bids_dpn.execution.executor import Executor
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.files import digest
 from bids_dpn.io.names import filters_from
+from bids_dpn.options import groups
 from bids_dpn.options.config import Config
-from bids_dpn.workflows import stimulus
-from bids_dpn.workflows.explanation import why_unlocked
-from bids_dpn.workflows.loading import Loaded, load
-from bids_dpn.workflows.sources import Source, find_sources
-from bids_dpn.workflows.trained import Trained
+from bids_dpn.series.sources import Source, find_sources
+from bids_dpn.stimulus.inputs import FilmInputs, open_film
 
 log = logging.getLogger(__name__)
+
+LONGEST_WORD = 24  # in a folder's name
 
 
 @dataclass(frozen=True)
 class Plan:
-    """An analysis whose question is settled."""
+    """An analysis whose question is settled. `folder` is where its results go."""
 
     source: Source
     question: Question
     folder: Path
-    trained: Trained | None
+    trained: TrainedModels | None
     segment: Segment | None = None
-    film: stimulus.Inputs | None = None
+    film: FilmInputs | None = None
 
 
-def default_name(task: str, atlas: str, question: Question, config: Config, trained: Trained | None) -> str:
-    """Name an analysis by its question.
-
-    A selection, or text that a file name cannot hold, is told apart by a short key.
-    """
-    words = [question.target, question.positive, "vs", question.negative]
-    selection = {key: sorted(map(str, wanted)) for key, wanted in filters_from(config).items() if key != "task"}
-    others = {
-        "include": sorted(config.include),
-        "folds": config.fold_column,
-        "models": trained and [model.key() for model in trained.models],
-    }
-    distinct = selection | {key: value for key, value in others.items() if value}
-    if not all(re.fullmatch(r"[a-zA-Z0-9_]{1,24}", word) for word in words):
-        distinct["words"] = words
-    asked = "-".join(re.sub("[^a-zA-Z0-9]", "", word)[:24] for word in words)
-    return f"task-{task}_atlas-{atlas}_{asked}_{'transfer' if trained else config.model}" + (
-        f"_{digest(distinct)[:6]}" if distinct else ""
-    )
+def default_name(task: str, atlas: str, question: Question, config: Config, trained: TrainedModels | None) -> str:
+    """Name an analysis by its question. A selection, or text that a file name cannot hold, adds a short key."""
+    target = question.target
+    words = [target.name, target.positive, "vs", target.negative]
+    asked = "-".join(re.sub("[^a-zA-Z0-9]", "", word)[:LONGEST_WORD] for word in words)
+    name = f"task-{task}_atlas-{atlas}_{asked}_{'transfer' if trained else config.model}"
+    filters = filters_from(config.only(groups.Selection))
+    unnamed: dict[str, Any] = {key: sorted(map(str, wanted)) for key, wanted in filters.items() if key != "task"}
+    if config.include:
+        unnamed["include"] = sorted(config.include)
+    if config.fold_column:
+        unnamed["folds"] = config.fold_column
+    if trained:
+        unnamed["models"] = [model.key() for model in trained.models]
+    if not all(re.fullmatch(r"[a-zA-Z0-9_]+", word) and len(word) <= LONGEST_WORD for word in words):
+        unnamed["words"] = words
+    return f"{name}_{digest(unnamed)[:6]}" if unnamed else name
 
 
-def _plan(dataset: Dataset, source: Source, config: Config, trained: Trained | None, *, several: bool) -> Plan:
-    """Settle the question, and check all that can fail before the long work."""
+def _question(dataset: Dataset, source: Source, config: Config, trained: TrainedModels | None) -> Question:
     tables = Phenotypes.read(dataset.roots, config.participants_file, config.phenotype_file, source.sessions)
-    with_runs = list(source.sessions)
-    question = trained.question(tables, config, with_runs) if trained else pose(tables, config, with_runs)
-    people = question.people.copy()
-    if asked := filters_from(config).get("subject"):
-        people.loc[~people.index.isin([f"sub-{label}" for label in asked]), "reason"] = (
-            "not selected: left out by --participant-label"
-        )
-    question, candidates = replace(question, people=people), people.loc[with_runs]
-    log.info(
-        "Task %s: %d runs of %d participants, atlas %s.",
-        source.task,
-        len(source.names),
-        len(with_runs),
-        source.atlas_name,
-    )
-    log.info("Target %s: %s is positive and %s is negative.", question.target, question.positive, question.negative)
-    log.info(
-        "Covariates: %s. %d families of two or more stay together.",
-        listing(question.covariates),
-        (candidates["family"].value_counts() > 1).sum(),
-    )
-    if not trained:
-        check_classes(question, candidates, config)
-        applicable(config, candidates[candidates["reason"] == ""], question.covariates)
-    elif (candidates["reason"] != "").all():
+    options = config.only(groups.Cohort)
+    if trained:
+        question = trained.question(tables, options, config.behavior)
+    else:
+        question = resolve_question(tables, options, fold_column=config.fold_column, behavior=config.behavior)
+    if labels := filters_from(config.only(groups.Selection)).get("subject"):
+        others = question.people.index.difference([f"sub-{label}" for label in labels])
+        question = question.excluding(others, "not selected: left out by --participant-label")
+    return question
+
+
+def _announce(source: Source, question: Question) -> None:
+    target, people = question.target, question.people.loc[list(source.sessions)]
+    families = (people["family"].value_counts() > 1).sum()
+    runs = len(source.names)
+    log.info("Task %s: %d runs of %d participants, atlas %s.", source.task, runs, len(people), source.atlas_name)
+    log.info("Target %s: %s is positive and %s is negative.", target.name, target.positive, target.negative)
+    log.info("Covariates: %s. %d families of two or more stay together.", listing(question.covariates), families)
+
+
+def _check_people(source: Source, question: Question, config: Config) -> None:
+    candidates = question.people.loc[list(source.sessions)]
+    qualifying = candidates[candidates["reason"] == ""]
+    if not config.trained_model:
+        check_classes(question.target, candidates, config.folds, config.fold_column)
+        applicable(list(config.controls), qualifying, question.covariates, explained=not config.skip_attribution)
+    elif qualifying.empty:
         raise DataError(
             f"Nobody can be scored ({candidates['reason'].iloc[0]}). "
             "Name this cohort's levels with --positive and --negative, or change --include."
         )
-    name = config.analysis_name and config.analysis_name + f"_task-{source.task}" * several
-    return Plan(
-        source,
-        question,
-        dataset.output / "group" / (name or default_name(source.task, source.atlas_name, question, config, trained)),
-        trained,
-    )
+
+
+def _film(dataset: Dataset, sources: list[Source], config: Config) -> FilmInputs | None:
+    """Open the film and its tables, if any are given and they can belong to these runs."""
+    if config.reports_only or not (config.stimulus or config.annotation_file or config.ratings_file):
+        return None
+    if len(sources) > 1:
+        raise UsageError("A film, its annotation and its ratings belong to one task. Choose it with --task-id.")
+    alignment = align(sources[0].names, dataset.roots, config.time_locked)
+    if reason := alignment.why_not:
+        raise UsageError(f"A film needs time-locked runs, but {reason}. Check --task-id, or give --time-locked yes.")
+    labels = sorted({label or "none" for label in alignment.labels.values()})
+    if len(labels) > 1:
+        raise UsageError(
+            f"The task has the runs {listing(labels)}, which may show different films. "
+            "Choose this film's with --run-id."
+        )
+    return open_film(config.only(groups.Film), find_models=not config.dry_run)
 
 
 def _by_segment(plan: Plan, dataset: Dataset, config: Config) -> list[Plan]:
@@ -107,43 +116,29 @@ def _by_segment(plan: Plan, dataset: Dataset, config: Config) -> list[Plan]:
     segments = list(dict.fromkeys(map(Segment.of, config.segments)))
     if not segments:
         return [plan]
-    if reason := why_unlocked(config, plan.source.names, dataset.roots):
+    if reason := align(plan.source.names, dataset.roots, config.time_locked).why_not:
         raise UsageError(f"--segments needs time-locked runs, but {reason}. Leave it out, or give --time-locked yes.")
     if config.analysis_name and len(segments) == 1:
         return [replace(plan, segment=segments[0])]
-    return [
-        replace(plan, segment=part, folder=plan.folder.with_name(f"{plan.folder.name}_segment-{part}"))
-        for part in segments
-    ]
+    folders = {segment: plan.folder.with_name(f"{plan.folder.name}_segment-{segment}") for segment in segments}
+    return [replace(plan, segment=segment, folder=folder) for segment, folder in folders.items()]
 
 
 def plan_analyses(dataset: Dataset, config: Config) -> list[Plan]:
     """Return an analysis for each task and segment."""
-    trained = Trained.open(config.trained_model.absolute()) if config.trained_model else None
-    sources = find_sources(dataset, config)
-    plans = [_plan(dataset, source, config, trained, several=len(sources) > 1) for source in sources]
-    film = None if config.reports_only else stimulus.open_film(config, sources, dataset.roots)
+    trained = None
+    if config.trained_model:
+        trained = TrainedModels.open(config.trained_model.absolute())
+        check_nothing_is_trained(config.only(groups.Model))
+    sources = find_sources(dataset, config.only(groups.Selection), config.only(groups.Extraction))
+    plans = []
+    for source in sources:
+        question = _question(dataset, source, config, trained)
+        _announce(source, question)
+        _check_people(source, question, config)
+        name = config.analysis_name or default_name(source.task, source.atlas_name, question, config, trained)
+        if config.analysis_name and len(sources) > 1:
+            name += f"_task-{source.task}"
+        plans.append(Plan(source, question, dataset.output / "group" / name, trained))
+    film = _film(dataset, sources, config)
     return [part for plan in plans for part in _by_segment(replace(plan, film=film), dataset, config)]
-
-
-def screened(plan: Plan, config: Config, executor: Executor) -> tuple[Loaded, pd.DataFrame, pd.DataFrame, float | None]:
-    """Load the series, and decide who is included. Also return the repetition time, if it is already settled."""
-    question, trained = plan.question, plan.trained
-    loaded = load(plan.source, question, config, executor)
-    if trained:
-        loaded, people = trained.aligned(loaded, plan.source.atlas_name), question.people.copy()
-        people.loc[(people["reason"] == "") & ~trained.allowed(people, loaded).any(axis=1), "reason"] = (
-            "trained on: every saved model saw them or a relative"
-        )
-        question = replace(question, people=people)
-    tr, runs = trained["RepetitionTime"] if trained else None, loaded.runs
-    if plan.segment and runs["repetition_time"].count():
-        tr = tr or commonest(runs["repetition_time"])
-        runs = plan.segment.screened(runs, tr)
-    people, runs = screen(question, runs, config)
-    log.info("Included %d of %d participants. %s", people["included"].sum(), len(people), left_out(people))
-    if not trained:
-        check_classes(question, people, config)
-    elif not people["included"].any():
-        raise DataError(f"Nobody is left to score. {left_out(people)} Choose another cohort, or see --skip-qc.")
-    return loaded, people, runs, tr

@@ -5,7 +5,7 @@ from bids_dpn.io.dataset import open_dataset
 from bids_dpn.io.names import filters_from, one_per_run
 from bids_dpn.options.groups import Selection
 from bids_dpn.series.bold import find_bold
-from bids_dpn.series.reading import atlas_of, find_series
+from bids_dpn.series.finding import atlas_of, find_series
 from tests.helpers import INPUTS, SPACE, make_run, needs_shared, write
 
 

@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_dpn.cohort.alignment import column_matcher, resample
+from bids_dpn.cohort.resampling import resample
 from bids_dpn.errors import DataError
 from bids_dpn.io.names import Name
-from bids_dpn.series.reading import find_series, read_series
+from bids_dpn.series.columns import column_matcher
+from bids_dpn.series.finding import find_series
+from bids_dpn.series.reading import read_series
 from tests.helpers import INPUTS, needs_shared, write, write_series
 
 VALUES = np.sin(np.arange(60)[:, None] / [5, 7, 9])

@@ -8,11 +8,11 @@ from nilearn.maskers import NiftiLabelsMasker
 
 from benchmarks.painted import paint, with_nilearn
 from bids_dpn import extract_run
+from bids_dpn.atlas.means import region_means
 from bids_dpn.atlas.regions import brainnetome_regions
 from bids_dpn.errors import UsageError
 from bids_dpn.io.images import open_image, read_volume
 from bids_dpn.io.names import MNI_SPACES
-from bids_dpn.series.means import region_means
 from tests.helpers import INPUTS, SHARED, make_confounds, make_run, needs_shared, save, tsv, write
 
 pytestmark = needs_shared

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bids_dpn.cohort.alignment import SAME_TR
-from bids_dpn.cohort.assembly import left_out
+from bids_dpn.cohort.exclusions import left_out
 from bids_dpn.errors import listing
 from bids_dpn.report.text.extraction import extraction_text, named_atlas
 

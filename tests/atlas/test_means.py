@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from nilearn.image import smooth_img
 
+from bids_dpn.atlas.means import region_means
 from bids_dpn.errors import DataError
 from bids_dpn.io.images import open_image, read_volume
-from bids_dpn.series.means import region_means
 from tests.helpers import AFFINE, LABELS, save
 
 ROWS = np.searchsorted([0, 1, 2, 3, 7], LABELS)

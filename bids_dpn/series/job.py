@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn import __version__
+from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load_atlas
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
-from bids_dpn.formats import FORMAT_VERSION
+from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset, first_repetition_time, inherited
 from bids_dpn.io.files import digest, reading, to_json, to_tsv, write_files
 from bids_dpn.options.groups import Cleaning
-from bids_dpn.report.quality import pictures
 from bids_dpn.series.bold import BoldRun
 from bids_dpn.series.confounds import FD, Confounds
 from bids_dpn.series.extraction import Extracted, TooMuchMotionError, extract, prepare
-from bids_dpn.series.stored import RunFiles
+from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
+from bids_dpn.series.pictures import pictures
+from bids_dpn.series.stored import RunFiles, failure_record, outcome_of, series_of
 
 MOTION_COLUMNS = {
     FD: {"Description": "Framewise displacement.", "Units": "mm"},
@@ -44,6 +46,16 @@ def _fingerprint(path: Path) -> tuple[int, int]:
         return status.st_size, zlib.crc32(file.read())
 
 
+def _lacking(bold: Path, what: str) -> MissingInputError:
+    return MissingInputError(f"{bold} has no {what} beside it. Copy it from fMRIPrep's output.")
+
+
+def _without_series(error: AppError) -> Excluded | Failed:
+    if isinstance(error, TooMuchMotionError):
+        return Excluded(error.reason)
+    return Failed.of(error)
+
+
 def _quality(tr: float, confounds: Confounds, left: float) -> dict[str, Any]:
     return {
         "RepetitionTime": tr,
@@ -57,7 +69,7 @@ def _quality(tr: float, confounds: Confounds, left: float) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Job:
-    """A run to extract. A job's outcome is a record: its sidecar, or a `Reason` and an `ExitCode`."""
+    """A run to extract. `atlas` is as --atlas takes it, and `fallback_tr` serves where no JSON gives one."""
 
     dataset: Dataset
     run: BoldRun
@@ -72,6 +84,15 @@ class Job:
         name = BRAINNETOME if is_brainnetome(self.atlas) else atlas_name(Path(str(self.atlas)))
         return RunFiles(self.dataset.output, self.run.name, name)
 
+    @property
+    def participant(self) -> str:
+        """The id of the run's participant."""
+        return self.run.name.participant
+
+    def parcellation(self) -> Parcellation:
+        """Load the atlas in the run's space."""
+        return load_atlas(self.atlas, self.run.name["space"])
+
     def _inputs(self) -> tuple[Path, Path, Path, float]:
         name, bold = self.run.name, self.run.name.path
         if not self.in_atlas_space:
@@ -81,13 +102,10 @@ class Job:
                 "Run fMRIPrep with --output-spaces MNI152NLin6Asym:res-2, or give an atlas in the run's space with "
                 "--atlas."
             )
-        if self.run.mask is None or self.run.confounds is None:
-            lacking = (
-                "confounds table (desc-confounds_timeseries.tsv)"
-                if self.run.mask
-                else "brain mask (desc-brain_mask) in its space"
-            )
-            raise MissingInputError(f"{bold} has no {lacking} beside it. Copy it from fMRIPrep's output.")
+        if self.run.mask is None:
+            raise _lacking(bold, "brain mask (desc-brain_mask) in its space")
+        if self.run.confounds is None:
+            raise _lacking(bold, "confounds table (desc-confounds_timeseries.tsv)")
         tr = first_repetition_time(inherited(name, self.dataset.roots, "_bold.json")) or self.fallback_tr
         if tr is None:
             raise DataError(
@@ -104,10 +122,10 @@ class Job:
         except (DataError, MissingInputError):
             inputs = None
         return {
-            "FormatVersion": FORMAT_VERSION,
+            SERIES.key: SERIES.version,
             "Sources": [f"bids:source:{self.run.name.path.relative_to(self.dataset.root).as_posix()}"],
             "Settings": self.settings.model_dump(),
-            "AtlasKey": load_atlas(self.atlas, self.run.name["space"]).key if self.in_atlas_space else None,
+            "AtlasKey": self.parcellation().key if self.in_atlas_space else None,
             "InputKey": inputs,
         }
 
@@ -115,77 +133,64 @@ class Job:
         """Tell whether the last attempt at this run used this version of it."""
         return any(source.endswith(f"/{self.run.name.path.name}") for source in self.files.record().get("Sources", []))
 
-    def current(self) -> dict[str, Any]:
+    def current(self) -> RunOutcome | None:
         """Return the last outcome if nothing has changed since.
 
         Inputs that were removed since, as by `datalad drop`, are no change.
         """
-        if not (record := self.files.record()):
-            return {}
+        record = self.files.record()
+        if not record:
+            return None
         identity = self._identity()
         if identity["InputKey"] is None:
             del identity["InputKey"]
-        return record if identity.items() <= record.items() else {}
+        if identity.items() <= record.items():
+            return outcome_of(record, self.files.series)
+        return None
 
-    def preview(self) -> dict[str, Any]:
-        """Return the record that `execute` is expected to give, from headers and confounds alone."""
+    def preview(self) -> tuple[RunOutcome, int]:
+        """Return the outcome that headers and confounds promise, and the bytes of image that there are to stream."""
         try:
             bold, _, confounds_file, tr = self._inputs()
             image, confounds, left = prepare(bold, confounds_file, tr, self.settings)
         except AppError as error:
-            return failed(error)
-        return _quality(tr, confounds, left) | {"Bytes": int(np.prod(image.shape)) * image.dataobj.dtype.itemsize}
+            return _without_series(error), 0
+        size = int(np.prod(image.shape)) * image.dataobj.dtype.itemsize
+        return series_of(_quality(tr, confounds, left), None), size
 
-    def execute(self) -> dict[str, Any]:
+    def execute(self) -> RunOutcome:
         """Extract the run unless its series is up to date. A fault is recorded, and does not stop other runs."""
-        if (record := self.current()) and "Reason" not in record:
-            return record
+        if isinstance(last := self.current(), Series):
+            return last
         identity = self._identity()
         try:
             bold, mask, confounds, tr = self._inputs()
-            result = extract(bold, mask, confounds, tr, load_atlas(self.atlas, self.run.name["space"]), self.settings)
-            record = (
-                identity | _quality(tr, result.confounds, result.degrees_of_freedom) | {"SoftwareVersion": __version__}
-            )
-            self._write(result, record)
+            result = extract(bold, mask, confounds, tr, self.parcellation(), self.settings)
+            sidecar = identity | _quality(tr, result.confounds, result.degrees_of_freedom)
+            self._write(result, sidecar | {"SoftwareVersion": __version__})
         except CannotWriteError as error:
-            return failed(error)
+            return Failed.of(error)
         except AppError as error:
-            record = identity | failed(error)
-            write_files({self.files.failure: to_json(record)})
-        return record
+            outcome = _without_series(error)
+            write_files({self.files.failure: to_json(identity | failure_record(outcome))})
+            return outcome
+        return series_of(sidecar, self.files.series)
 
-    def _write(self, result: Extracted, record: dict[str, Any]) -> None:
-        files, regions = self.files, load_atlas(self.atlas, self.run.name["space"]).regions
-        coverage = regions[["index", "name"]].assign(coverage=result.means.coverage)
-        content: dict[Path, str | bytes] = {
-            files.figure(kind): png for kind, png in pictures(result, self.run.reference).items()
-        }
-        for path, table, columns in [
+    def _write(self, result: Extracted, sidecar: dict[str, Any]) -> None:
+        files = self.files
+        outliers = pd.DataFrame({"outlier": result.confounds.repaired.astype(int)})
+        coverage = self.parcellation().regions[["index", "name"]].assign(coverage=result.means.coverage)
+        missing = list(result.series.columns[result.series.isna().any()])
+        tables = [
             (files.motion, result.confounds.motion, MOTION_COLUMNS),
-            (
-                files.func(f"{files.name.source}_outliers.tsv"),
-                pd.DataFrame({"outlier": result.confounds.repaired * 1}),
-                OUTLIER_COLUMNS,
-            ),
+            (files.func(f"{files.name.source}_outliers.tsv"), outliers, OUTLIER_COLUMNS),
             (files.func(f"{files.stem}_stat-coverage_bold.tsv"), coverage, COVERAGE_COLUMNS),
-            (
-                files.series,
-                result.series,
-                record | {"MissingRegions": list(result.series.columns[result.series.isna().any()])},
-            ),
-        ]:
-            content |= {path: to_tsv(table, 6), path.with_suffix(".json"): to_json(columns)}
+            (files.series, result.series, sidecar | {"MissingRegions": missing}),
+        ]
+        content: dict[Path, str | bytes] = {}
+        for kind, png in pictures(result, self.run.reference).items():
+            content[files.figure(kind)] = png
+        for path, table, description in tables:
+            content[path] = to_tsv(table, 6)
+            content[path.with_suffix(".json")] = to_json(description)
         write_files(content, stale=[files.sidecar, files.failure])
-
-
-def failed(error: AppError) -> dict[str, Any]:
-    """Return the record of a run that gave no series."""
-    code = (
-        0
-        if isinstance(error, TooMuchMotionError)
-        else error.exit_code
-        if isinstance(error, CannotWriteError)
-        else DataError.exit_code
-    )
-    return {"Reason": str(error), "ExitCode": code}

@@ -16,10 +16,14 @@ NEGLIGIBLE = 1e-4  # of a region's largest weight; dropping these halves the mat
 
 @dataclass(frozen=True)
 class Means:
-    """Region means (volumes, regions), each region's share of usable voxels, those voxels, and the first volume."""
+    """Region means (volumes, regions), and each region's `coverage`: its share of usable voxels.
+
+    On the run's own grid, `labels` is the atlas, `usable` marks those voxels, and `first` is the first volume.
+    """
 
     series: Array
     coverage: Array
+    labels: Array
     usable: Array
     first: Array
 
@@ -100,6 +104,7 @@ def region_means(path: Path, image: Any, labels: Array, mask: Array, n_regions: 
     return Means(
         series * image.dataobj.slope + matrix @ first,
         covered / sizes.clip(1),
+        labels,
         used > 0,
         first.reshape(labels.shape, order="F"),
     )

@@ -1,0 +1,20 @@
+"""Who was analysed: the tables of people, of runs and of demographics."""
+
+from bids_dpn.analyses.result import Result
+from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.covariates import is_target
+from bids_dpn.cohort.demographics import demographics
+
+PEOPLE = "included reason group label age sex site family runs mean_fd repaired duration".split()
+RUNS = """participant_id source included reason space repetition_time volumes mean_fd mean_rmsd mean_dvars repaired
+degrees_of_freedom missing_regions""".split()
+
+
+def describe_sample(sample: Sample, site_column: str | None) -> Result:
+    """List everyone and every run seen, and compare the groups in all but the brain and the target itself."""
+    people = sample.people[PEOPLE].astype({"label": "Int64"}).replace({"reason": {"": None}})
+    runs = sample.runs[RUNS].replace({"reason": {"": None}, "space": {"": None}})
+    target = sample.cohort.target.name
+    itself = {name: None for name in ("age", "sex", "site") if is_target(name, target, site_column)}
+    compared = demographics(sample.members.assign(**itself), sample.cohort.covariates)
+    return Result(tables={"cohort": people.reset_index(), "runs": runs, "demographics": compared})

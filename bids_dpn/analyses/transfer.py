@@ -1,0 +1,120 @@
+"""Scoring another cohort with saved fold models."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from bids_dpn.analyses.facts import ModelFacts, TransferFacts
+from bids_dpn.analyses.performance import score_tables
+from bids_dpn.analyses.provenance import Provenance
+from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.trained import TrainedModels
+from bids_dpn.attribution.held_out import Explainers
+from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.data import Cohort
+from bids_dpn.errors import listing
+from bids_dpn.evaluation.engine import decided
+from bids_dpn.evaluation.metrics import BOOTSTRAPS
+from bids_dpn.execution.executor import Workspace
+from bids_dpn.models.fit import reproducible
+from bids_dpn.models.kinds import KINDS
+from bids_dpn.models.saved import SavedModel
+from bids_dpn.series.loading import Loaded
+from bids_dpn.types import Array
+
+log = logging.getLogger(__name__)
+
+ENSEMBLE = "ensemble"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer(Result):
+    """`explainers` has one entry, as a single repeat would: the models that scored each person."""
+
+    explainers: list[Explainers]
+
+
+def _predict(task: tuple[SavedModel, Cohort, str]) -> pd.DataFrame:
+    model, cohort, device = task
+    with reproducible():
+        return model.load(device).predict(cohort)
+
+
+def _by_each_model(cohort: Cohort, trained: TrainedModels, allowed: Array, workspace: Workspace) -> pd.DataFrame:
+    """Return the logits that each model gives the people whom it may score. `allowed` is (people, models)."""
+    unlabelled = cohort.relabelled(np.nan)
+    used = np.flatnonzero(allowed.any(axis=0))
+    cohorts = [unlabelled.subset(np.flatnonzero(allowed[:, index])) for index in used]
+    tasks = [(trained.models[index], part, workspace.device) for index, part in zip(used, cohorts, strict=True)]
+    logits = workspace.executor.map(_predict, tasks, "Scoring with the saved models")
+    parts = []
+    for index, part, table in zip(used, cohorts, logits, strict=True):
+        fold = trained.folds[index]
+        parts.append(table.assign(participant_id=part.people.index, fold=fold.fold, prevalence=fold.prevalence))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _series_differences(study: Provenance, sample: Sample, loaded: Loaded) -> Iterator[str]:
+    then, now = study.cleaning, loaded.cleaning
+    if not then or not now:
+        yield "Series of another app are involved, so it is unknown whether both cohorts were cleaned alike."
+    elif changed := [f"{key} ({then[key]} in training, {now[key]} here)" for key in then if then[key] != now[key]]:
+        yield f"These series were cleaned differently from the training series: {listing(changed)}."
+    if loaded.source.task != study.task:
+        yield f"The models were trained on task {study.task}, and this is {loaded.source.task}."
+    tr = sample.cohort.tr
+    if others := sorted(set(sample.used_runs["repetition_time"].round(4)) - {tr}):
+        yield f"Runs with a repetition time of {listing(others)} s were resampled to the models' {tr} s."
+
+
+def _covariate_differences(encoding: dict[str, dict[str, Any]], covariates: pd.DataFrame) -> Iterator[str]:
+    for name, column in encoding.items():
+        if name not in covariates:
+            yield f"This cohort has no {name}, so the training mean stands in."
+        elif "shares" in column and (unseen := set(covariates[name].dropna()) - set(column["shares"])):
+            yield f"The models have not seen {name} {listing(sorted(unseen))}, which enters as all zeros."
+
+
+def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, workspace: Workspace, seed: int) -> Transfer:
+    """Score each person with every model that never saw them, and with those models' mean logit."""
+    cohort, people = sample.cohort, sample.members
+    description = trained.models[0].description()
+    name = description["Spec"]["model"]
+    allowed = trained.may_score(people, loaded).to_numpy()
+    each = _by_each_model(cohort, trained, allowed, workspace).assign(model=name)
+    ensemble = each.groupby("participant_id", as_index=False).mean(numeric_only=True).assign(model=ENSEMBLE, fold="all")
+    majority = ensemble[["participant_id", "fold"]].assign(
+        model="majority", fused=logit(each["prevalence"].mean()), threshold=0.5
+    )
+    predictions = decided(pd.concat([ensemble, each, majority], ignore_index=True)).assign(repeat=1)
+    predictions = predictions.join(people[["label", "family"]], on="participant_id")
+
+    notes = [
+        *_series_differences(trained.study, sample, loaded),
+        *_covariate_differences(description["Covariates"], cohort.covariates),
+    ]
+    if overlap := int((~allowed.all(axis=1)).sum()):
+        notes.append(
+            f"{overlap} participants share an id, a family or a series with the training cohort, and are scored only "
+            "by models that did not train on them."
+        )
+    for note in notes:
+        log.warning("%s", note)
+    model_facts = ModelFacts(
+        model=ENSEMBLE,
+        spec=description["Spec"],
+        folds=int(allowed.any(axis=0).sum()),
+        covariates_used=list(description["Covariates"]),
+        bootstraps=BOOTSTRAPS,
+        model_constants=KINDS[name].constants(),
+    )
+    return Transfer(
+        tables=score_tables(predictions, ENSEMBLE, people, cohort.target, seed),
+        facts=(model_facts, TransferFacts(notes=notes)),
+        explainers=[[tuple(trained.models[index] for index in np.flatnonzero(row)) for row in allowed]],
+    )

@@ -1,0 +1,47 @@
+"""An atlas on its grid: how regions are averaged from an image, and painted back into one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_dpn.atlas.means import Means, region_means
+from bids_dpn.io.images import Volume, read_volume
+from bids_dpn.types import Array
+
+
+@dataclass(frozen=True)
+class Parcellation:
+    """An atlas of voxels.
+
+    `regions` has the columns index and name, in order of index. `labels` holds each voxel's row in `regions` plus one,
+    and 0 outside. `space` is '' where the file does not say. `key` identifies the content.
+    """
+
+    name: str
+    space: str
+    regions: pd.DataFrame
+    labels: Volume
+    key: str
+
+    @property
+    def in_mni152(self) -> bool:
+        """Whether adult MNI152 surfaces and networks line up with it. A file that names no space is taken to."""
+        return self.space.startswith("MNI152") or not self.space
+
+    def region_means(self, bold: Path, image: Any, mask: Path, fwhm: float) -> Means:
+        """Average each region's voxels inside the mask, volume by volume. `image` is the opened header of `bold`."""
+        shape, affine = image.shape[:3], image.affine
+        inside = read_volume(mask).resampled(shape, affine) > 0.5
+        return region_means(bold, image, self.labels.resampled(shape, affine), inside, len(self.regions), fwhm)
+
+    def painted(self, values: Array) -> Volume:
+        """Fill each region with its value, and the rest with zero."""
+        by_label = np.concatenate([np.zeros(1, values.dtype), values])
+        return Volume(by_label[self.labels.data], self.labels.affine)
+
+    def label_image(self) -> Volume:
+        """Return the atlas with each region's own index as its label."""
+        return self.painted(self.regions["index"].to_numpy("i4"))

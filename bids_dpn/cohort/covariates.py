@@ -1,0 +1,104 @@
+"""What the tables say of each person besides the target: age, sex, site, named covariates, family and motion."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from bids_dpn.cohort import values
+from bids_dpn.cohort.phenotypes import Phenotypes
+from bids_dpn.errors import DataError, UsageError
+from bids_dpn.io.tables import simplified
+from bids_dpn.options import groups
+
+AGE = ("age", "age_at_scan", "age_years", "interview_age")
+SITE = ("site", "site_id")
+FAMILY = ("family_id", "family", "fam_id", "rel_family_id")
+MEAN_FD = ("mean_fd", "func_mean_fd")
+SITE_IN_SESSION = re.compile(r"site(.+)", re.IGNORECASE)  # as in HBNsiteRU
+
+
+def _is_one_of(name: str, aliases: tuple[str, ...]) -> bool:
+    return simplified(name) in map(simplified, aliases)
+
+
+def sites(tables: Phenotypes, site_column: str | None) -> pd.Series:
+    """Return each person's site: from the column named, else from one called site, else from their session's label."""
+    column = tables.column(site_column, "--site-column") if site_column else tables.find(*SITE)
+    if column:
+        return values.levels(column)
+    by_person: dict[str, str] = {}
+    for person, sessions in tables.sessions.items():
+        for session in sorted(sessions):
+            if match := SITE_IN_SESSION.search(session):
+                by_person.setdefault(person, match[1])
+    return pd.Series(by_person, dtype=object).reindex(tables.ids)
+
+
+def usual_covariates(tables: Phenotypes, options: groups.Cohort) -> pd.DataFrame:
+    """Return age, sex and site, with NaN where they are absent.
+
+    With --covariates they only describe the cohort, so a fault in them is no reason to stop.
+    """
+    columns = {"site": sites(tables, options.site_column)}
+    for name, aliases, read in (("age", AGE, values.numbers), ("sex", values.SEX_COLUMNS, values.sexes)):
+        try:
+            if column := tables.find(*aliases, numeric=name == "age"):
+                columns[name] = read(column)
+        except DataError:
+            if not options.covariates:
+                raise
+    return pd.DataFrame(columns).reindex(columns=["age", "sex", "site"])
+
+
+def is_target(covariate: str, target: str, site_column: str | None) -> bool:
+    """Tell whether a covariate is the target under its usual name."""
+    aliases = {"age": AGE, "sex": values.SEX_COLUMNS, "site": (site_column,) if site_column else SITE}
+    return _is_one_of(target.rpartition(",")[2], aliases.get(covariate, (covariate,)))
+
+
+def _named_covariate(tables: Phenotypes, name: str, site: pd.Series, site_column: str | None) -> tuple[str, pd.Series]:
+    """Return a covariate that the user named, under its usual name if it is age, sex or site."""
+    if site.notna().any() and _is_one_of(name, (site_column, "site") if site_column else SITE):
+        return "site", site
+    column = tables.column(name, "--covariates", numeric=True)
+    if _is_one_of(name, values.SEX_COLUMNS):
+        return "sex", values.sexes(column)
+    if _is_one_of(name, AGE):
+        return "age", values.numbers(column)
+    if values.is_numeric(column):
+        return name, values.numbers(column)
+    return name, values.levels(column)
+
+
+def model_covariates(tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Return what a model may be given: the covariates named, or else the `usual` ones that are present."""
+    if not options.covariates:
+        others = [name for name in usual if not is_target(name, target, options.site_column)]
+        return usual[others].dropna(axis=1, how="all")
+    names = [name for name in options.covariates if name.casefold() != "none"]
+    columns = dict(_named_covariate(tables, name, usual["site"], options.site_column) for name in names)
+    if any(is_target(name, target, options.site_column) for name in columns):
+        raise UsageError(f"--covariates includes the target, {target}, which would give the answer away. Remove it.")
+    return pd.DataFrame(columns, index=usual.index)
+
+
+def families(tables: Phenotypes, family_column: str | None) -> pd.Series:
+    """Return each person's family. Someone without one is a family of their own."""
+    alone = pd.Series(tables.ids, tables.ids)
+    column = tables.column(family_column, "--family-column") if family_column else tables.find(*FAMILY)
+    if not column:
+        return alone
+    return ("family " + values.levels(column)).fillna(alone)
+
+
+def scan_details(tables: Phenotypes) -> dict[str, pd.Series | float]:
+    """Return the mean FD, repetition time and state of evaluation that a table may give, and NaN where none does."""
+    mean_fd = tables.find(*MEAN_FD, numeric=True)
+    repetition_time = tables.find("repetition_time")
+    evaluation = tables.find("evaluation")
+    return {
+        "mean_fd": values.numbers(mean_fd) if mean_fd else np.nan,
+        "repetition_time": values.numbers(repetition_time) if repetition_time else np.nan,
+        "evaluation": values.levels(evaluation) if evaluation else np.nan,
+    }

@@ -1,0 +1,110 @@
+"""Extracting many runs: choosing each one's version, and running or previewing the jobs."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from bids_dpn.atlas.regions import brainnetome_regions, is_brainnetome, is_file, load_atlas
+from bids_dpn.errors import UsageError, listing
+from bids_dpn.execution.executor import Executor
+from bids_dpn.io.dataset import Dataset
+from bids_dpn.io.names import MNI_SPACES, Filters, Name, preference
+from bids_dpn.options.groups import Cleaning
+from bids_dpn.series.bold import BoldRun
+from bids_dpn.series.job import Job
+from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
+from bids_dpn.series.stored import keep_atlas
+
+log = logging.getLogger(__name__)
+
+BYTES_PER_SECOND = 400e6  # of inflated image, on one core
+BYTES_PER_VALUE = 12  # of a series, with its pictures
+
+
+def _atlas_spaces(atlas: str | None, runs: list[BoldRun]) -> Filters:
+    """Return the spaces in which the atlas may be applied."""
+    if is_brainnetome(atlas):
+        return {"space": list(MNI_SPACES)}
+    if space := load_atlas(atlas).space:
+        if cohort := Name.of(Path(f"_{Path(str(atlas)).name}"))["cohort"]:
+            return {"space": [space], "cohort": [cohort]}
+        return {"space": [space]}
+    spaces = sorted({run.name["space"] for run in runs} - {"", "T1w", "anat"})
+    if len(spaces) != 1:
+        raise UsageError(
+            f"The name of {atlas} does not say which space it is in, and the runs are in: {listing(spaces)}. "
+            "Say which with --space."
+        )
+    log.warning(
+        "Taking %s to be in %s, the only template space selected. An atlas in another space would mislabel voxels.",
+        atlas,
+        spaces[0],
+    )
+    return {"space": spaces}
+
+
+def jobs_by_acquisition(
+    dataset: Dataset, runs: list[BoldRun], atlas: str | None, settings: Cleaning, fallback_tr: float | None
+) -> list[list[Job]]:
+    """Return, for each acquisition, a job for each of its versions, the best first."""
+    spaces = _atlas_spaces(atlas, runs)
+    absolute = str(Path(atlas).absolute()) if atlas and is_file(atlas) else atlas  # workers start elsewhere
+    versions = defaultdict(list)
+    for run in sorted(runs, key=lambda run: (not run.name.passes(spaces), preference(run.name))):
+        versions[run.name.source].append(Job(dataset, run, absolute, settings, fallback_tr, run.name.passes(spaces)))
+    return [versions[source] for source in sorted(versions)]
+
+
+def _grid(name: Name) -> str:
+    entities = [f"{key}-{name[key]}" for key in ("space", "cohort", "res") if name[key]]
+    return " ".join(entities) or "native space"
+
+
+def _announce(jobs: list[Job]) -> None:
+    names = [job.run.name for job in jobs]
+    people = {name.participant for name in names}
+    tasks = sorted({name["task"] for name in names})
+    grids = [f"{grid} ({count} runs)" for grid, count in Counter(map(_grid, names)).items()]
+    log.info("Found %d runs of %d participants; tasks: %s.", len(jobs), len(people), listing(tasks))
+    log.info("Using atlas %s on %s.", jobs[0].files.atlas, listing(grids))
+    for name in names:
+        log.debug("  %s", name.path.name)
+
+
+def execute_all(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
+    """Run the jobs, and keep their atlas beside the series."""
+    _announce(jobs)
+    by_space = {job.run.name["space"]: job for job in jobs if job.in_atlas_space}
+    for space, job in by_space.items():
+        keep_atlas(job.dataset.output, job.parcellation(), space)
+    outcomes = executor.map(Job.execute, jobs, "Extracting runs")
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if isinstance(outcome, Excluded):
+            log.warning("%s is excluded: %s.", job.run.name.source, outcome.reason)
+    return outcomes
+
+
+def preview_all(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
+    """Say what extraction would take, and return the outcomes that it is expected to have."""
+    _announce(jobs)
+    previews = executor.map(Job.preview, jobs, "Reading headers and confounds")
+    outcomes = [outcome for outcome, _ in previews]
+    atlas = jobs[0].atlas
+    regions = brainnetome_regions() if is_brainnetome(atlas) else load_atlas(atlas).regions
+    volumes = sum(outcome.measures.volumes for outcome in outcomes if isinstance(outcome, Series))
+    minutes = sum(size for _, size in previews) / BYTES_PER_SECOND / 60 / min(executor.workers, len(jobs))
+    megabytes = volumes * len(regions) * BYTES_PER_VALUE / 1e6
+    print(
+        f"Extraction of {len(jobs)} runs: expect about {max(minutes, 0.1):.1f} min and {max(megabytes, 1):.0f} "
+        "MB of disk space."
+    )
+    return outcomes
+
+
+def report_failures(outcomes: Iterable[RunOutcome]) -> int:
+    """Say why runs failed, and return the gravest of their exit codes."""
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failed)]
+    for failure in failures:
+        log.error("Error: %s", failure.message)
+    return max((failure.exit_code for failure in failures), default=0)

@@ -1,0 +1,1 @@
+"""What each app's files say about a series. There is one module for each app."""

@@ -1,0 +1,163 @@
+"""Where a task's series come from: our own extraction, which is brought up to date, or another app."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, is_file
+from bids_dpn.errors import DataError, NothingSelectedError, UsageError, listing
+from bids_dpn.formats import SERIES
+from bids_dpn.io.dataset import Dataset
+from bids_dpn.io.files import digest, read_stored
+from bids_dpn.io.names import Name, filters_from, one_per_run
+from bids_dpn.options.groups import Cleaning, Extraction, Selection, validated
+from bids_dpn.series.batch import jobs_by_acquisition
+from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
+from bids_dpn.series.finding import atlas_of, find_series
+from bids_dpn.series.job import Job
+from bids_dpn.series.stored import atlas_images
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One task's runs: images with their `jobs`, or ready-made series under `root` with none.
+
+    `atlas` is as --atlas takes it.
+    """
+
+    task: str
+    names: list[Name]
+    jobs: list[Job]
+    root: Path
+    atlas_name: str
+    atlas: str | None
+
+    @property
+    def spaces(self) -> dict[str, str]:
+        """Each run's space, by source."""
+        return {name.source: name["space"] for name in self.names}
+
+    @property
+    def sessions(self) -> dict[str, set[str]]:
+        """The sessions of each participant's runs."""
+        sessions = defaultdict(set)
+        for name in self.names:
+            sessions[name.participant].add(name["session"])
+        return dict(sessions)
+
+
+def check_alike(settings: Iterable[tuple[str, dict[str, Any]]]) -> None:
+    """Stop unless all (run, settings) pairs have the same settings."""
+    kinds = {digest(values): (run, values) for run, values in settings}
+    if len(kinds) > 1:
+        (run_a, a), (run_b, b), *_ = kinds.values()
+        differences = [
+            f"{key} is {a.get(key)} for {run_a} and {b.get(key)} for {run_b}"
+            for key in a | b
+            if a.get(key) != b.get(key)
+        ]
+        raise DataError(
+            f"The series were made with different settings: {listing(differences, 3)}. "
+            "Run the participant level again for everyone, with one set."
+        )
+
+
+def _one_atlas(names: list[Name], root: Path, choice: str | None) -> str:
+    present = sorted(set(map(atlas_of, names)))
+    wanted = atlas_name(Path(choice)) if choice and is_file(choice) else choice
+    matching = [name for name in present if wanted is None or name.casefold() == wanted.casefold()]
+    if len(matching) == 1 or (is_file(choice) and len(present) == 1):
+        return (matching or present)[0]
+    raise UsageError(f"{root} has series of the atlases {listing(present)}. Choose one with --atlas.")
+
+
+def _ready_made(task: str, names: list[Name], root: Path, options: Extraction) -> Source:
+    atlas = _one_atlas(names, root, options.atlas)
+    names = [name for name in names if atlas_of(name) == atlas]
+    for entity in ("desc", "scale", "nroi"):
+        if len(kinds := sorted({name[entity] for name in names})) > 1:
+            raise UsageError(
+                f"{root} has series made in different ways ({entity}: {listing(kind or 'none' for kind in kinds)}), "
+                "which cannot be mixed. "
+                f'Choose one with a --bids-filter-file that holds {{"bold": {{"{entity}": "{kinds[-1]}"}}}}.'
+            )
+    if options.given(Cleaning):
+        log.warning(
+            "These series are ready-made and are not cleaned again, so %s have no effect.",
+            listing(options.given(Cleaning)),
+        )
+    return Source(task, one_per_run(names), [], root, atlas, options.atlas if is_file(options.atlas) else None)
+
+
+def _atlas_to_extract(existing: list[Name], output: Path, choice: str | None) -> str | None:
+    """Return the atlas as --atlas takes it: the one named, or else the one that the existing series have."""
+    if not existing or is_file(choice) or (choice and is_brainnetome(choice)):
+        return choice
+    name = _one_atlas(existing, output, choice)
+    images = atlas_images(output, name)
+    if name == BRAINNETOME or not images:
+        return name
+    return str(images[0])
+
+
+def _attempted_version(versions: list[Job]) -> Job:
+    """Return the version of a run that the participant level used, or else the best."""
+    if len(versions) > 1:
+        for job in versions:
+            if job.was_attempted():
+                return job
+    return versions[0]
+
+
+def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extraction) -> Source:
+    """Plan extraction with the atlas and settings of the series that exist, except where options say otherwise."""
+    sources = {run.name.source for run in runs}
+    their_series = find_series(dataset.output, {"subject": list({run.name["subject"] for run in runs})})
+    existing = [name for name in their_series if name.source in sources]
+    atlas = _atlas_to_extract(existing, dataset.output, options.atlas)
+    label = BRAINNETOME if is_brainnetome(atlas) else atlas_name(Path(str(atlas)))
+
+    sidecars = {}
+    for name in one_per_run(name for name in existing if atlas_of(name) == label):
+        if (path := name.path.with_suffix(".json")).exists():
+            sidecars[name.source] = read_stored(path, SERIES)
+    given = options.given(Cleaning)
+    stored = [(source, sidecar.get("Settings", {}) | given) for source, sidecar in sidecars.items()]
+    check_alike(stored)
+    settings = validated(Cleaning, stored[0][1] if stored else given)
+
+    jobs = []
+    for versions in jobs_by_acquisition(dataset, runs, atlas, settings, options.repetition_time):
+        job = _attempted_version(versions)
+        earlier_tr = sidecars.get(job.run.name.source, {}).get("RepetitionTime")
+        jobs.append(replace(job, fallback_tr=job.fallback_tr or earlier_tr))
+    return Source(task, [job.run.name for job in jobs], jobs, dataset.output, label, atlas)
+
+
+def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
+    """Return a source for each task asked for, or for the only one."""
+    filters = filters_from(selection)
+    runs, root = find_bold(dataset.root, filters), dataset.root
+    names = [run.name for run in runs] or find_series(root, filters)
+    if not names and not find_bold(root, {}):  # the images may have been removed after extraction
+        names, root = find_series(dataset.output, filters), dataset.output
+    if not names:
+        raise nothing_selected(dataset.root, filters)
+    tasks = sorted({name["task"] for name in names})
+    if len(tasks) > 1 and "task" not in filters:
+        raise UsageError(
+            f"{root} has the tasks {listing(tasks, 30)}. Choose one with --task-id, or several for an analysis each "
+            "and a comparison."
+        )
+    if absent := {task.removeprefix("task-") for task in selection.task_id} - set(tasks):
+        raise NothingSelectedError(f"{root} has no selected run of task {listing(sorted(absent))}. Check --task-id.")
+    if runs:
+        return [
+            _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options) for task in tasks
+        ]
+    return [_ready_made(task, [name for name in names if name["task"] == task], root, options) for task in tasks]

@@ -1,0 +1,125 @@
+"""From a plan to its sample: extract what is missing, read the series, and decide who is included."""
+
+import logging
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bids_dpn.cohort.alignment import align
+from bids_dpn.cohort.assembly import Sample, assemble
+from bids_dpn.cohort.exclusions import check_classes, left_out, run_table, screen
+from bids_dpn.cohort.resampling import commonest
+from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, listing
+from bids_dpn.execution.executor import Executor
+from bids_dpn.io.dataset import Dataset
+from bids_dpn.io.files import write_files
+from bids_dpn.options import groups
+from bids_dpn.options.config import Config
+from bids_dpn.series.batch import preview_all, report_failures
+from bids_dpn.series.job import Job
+from bids_dpn.series.loading import Loaded, load
+from bids_dpn.series.outcome import Failed, RunOutcome
+from bids_dpn.series.sources import Source
+from bids_dpn.workflows.participant import extract_with_pages
+from bids_dpn.workflows.planning import Plan
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Screened:
+    """Everyone and every run, each with `included` and `reason`. `tr` is the repetition time, if already settled."""
+
+    loaded: Loaded
+    people: pd.DataFrame
+    runs: pd.DataFrame
+    tr: float | None
+    exit_code: int
+
+
+def _check_no_gaps(source: Source, jobs: list[Job]) -> None:
+    """Stop if the participant level ran for some runs, and left no word of others."""
+    gaps = [job for job in jobs if job.in_atlas_space and not job.files.record()]
+    if gaps:
+        people = dict.fromkeys(job.participant for job in gaps)
+        raise MissingInputError(
+            f"{source.root} has series for some runs, but none and no recorded reason for {len(gaps)} runs of "
+            f"{listing(people, 40)}. Finish the participant level, or choose who is analysed with --participant-label."
+        )
+
+
+def _extract(source: Source, stale: list[Job], executor: Executor) -> dict[str, RunOutcome]:
+    """Extract the `stale` runs. If the participant level has not run at all, run it for everyone."""
+    # The marker tells gaps that an interrupted group level left from those of an unfinished participant level.
+    marker = stale[0].dataset.work / f"extracting_task-{source.task}_atlas-{source.atlas_name}"
+    if not any(job.files.record() for job in source.jobs):
+        stale, cause = source.jobs, "no series yet"
+    else:
+        cause = "changed inputs or settings"
+        if not marker.exists():
+            _check_no_gaps(source, stale)
+    log.info("Running the participant level first: %d runs have %s.", len(stale), cause)
+    write_files({marker: ""})
+    outcomes = extract_with_pages(stale, executor)
+    for outcome in outcomes:
+        if isinstance(outcome, Failed) and outcome.unwritable:
+            raise CannotWriteError(outcome.message)
+    marker.unlink(missing_ok=True)
+    return {job.run.name.source: outcome for job, outcome in zip(stale, outcomes, strict=True)}
+
+
+def _extraction_outcomes(source: Source, people: pd.Index, executor: Executor, *, dry: bool) -> dict[str, RunOutcome]:
+    """Return the outcome of each image of these people, extracting or previewing those that are not up to date."""
+    outcomes, stale = {}, []
+    for job in source.jobs:
+        if job.participant not in people:
+            continue
+        if outcome := job.current():
+            outcomes[job.run.name.source] = outcome
+        else:
+            stale.append(job)
+    if not stale:
+        return outcomes
+    if dry:
+        sources = [job.run.name.source for job in stale]
+        return outcomes | dict(zip(sources, preview_all(stale, executor), strict=True))
+    return outcomes | _extract(source, stale, executor)
+
+
+def _load(plan: Plan, config: Config, executor: Executor) -> Loaded:
+    people = plan.question.qualifying
+    extracted = _extraction_outcomes(plan.source, people.index, executor, dry=config.dry_run)
+    listed = people["repetition_time"].items()
+    fallback_trs = {person: tr if 0 < tr <= groups.LONGEST_TR else config.repetition_time for person, tr in listed}
+    anatomy = not (config.skip_attribution or config.dry_run)
+    return load(plan.source, extracted, fallback_trs, executor, anatomy=anatomy)
+
+
+def screen_plan(plan: Plan, config: Config, executor: Executor) -> Screened:
+    """Load the series, and decide who is included."""
+    question, trained, tr = plan.question, plan.trained, None
+    loaded = _load(plan, config, executor)
+    exit_code = report_failures(loaded.outcomes.values())
+    if trained:
+        loaded, tr = trained.in_model_order(loaded), trained.study.repetition_time
+        scorable = trained.may_score(question.qualifying, loaded).any(axis=1)
+        question = question.excluding(scorable.index[~scorable], "trained on: every saved model saw them or a relative")
+    runs = run_table(loaded)
+    if plan.segment and runs["repetition_time"].count():
+        tr = tr or commonest(runs["repetition_time"])
+        runs = plan.segment.screened(runs, tr)
+    people, runs = screen(question.people, runs, config.only(groups.Cohort))
+    log.info("Included %d of %d participants. %s", people["included"].sum(), len(people), left_out(people))
+    if not trained:
+        check_classes(question.target, people, config.folds, config.fold_column)
+    elif not people["included"].any():
+        raise DataError(f"Nobody is left to score. {left_out(people)} Choose another cohort, or see --skip-qc.")
+    return Screened(loaded, people, runs, tr, exit_code)
+
+
+def sample_of(plan: Plan, screened: Screened, dataset: Dataset, config: Config) -> Sample:
+    """Put the included runs on one time axis."""
+    used = set(screened.runs["source"][screened.runs["included"]])
+    alignment = align([name for name in plan.source.names if name.source in used], dataset.roots, config.time_locked)
+    people, runs, loaded = screened.people, screened.runs, screened.loaded
+    return assemble(plan.question, people, runs, loaded, alignment, dataset.work, screened.tr, plan.segment)

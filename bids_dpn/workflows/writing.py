@@ -1,0 +1,93 @@
+"""Writing an analysis's results, with the options that repeat it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from bids_dpn import __version__
+from bids_dpn.analyses.facts import StudyFacts, flattened
+from bids_dpn.analyses.result import Result
+from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.timing import LAG
+from bids_dpn.formats import CONFIGURATION, RESULTS
+from bids_dpn.io.files import to_json, write_files
+from bids_dpn.io.results import SUMMARY, Results, replacing
+from bids_dpn.options.config import NO_EFFECT, Config
+from bids_dpn.options.groups import Cleaning
+from bids_dpn.series.loading import Loaded
+from bids_dpn.workflows.planning import Plan
+
+NOT_SAVED = NO_EFFECT | {"config_file", "reports_only", "dry_run", "wandb_project"}
+
+
+def prefix_of(task: str, atlas: str) -> str:
+    """Return how the names of an analysis's files begin."""
+    return f"task-{task}_atlas-{atlas}"
+
+
+def _for_toml(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_for_toml(item) for item in value]
+    return str(value.resolve()) if isinstance(value, Path) else value
+
+
+def _repeating_options(plan: Plan, loaded: Loaded, config: Config) -> dict[str, Any]:
+    """Return the options of this one analysis, with what was left to defaults or to existing series spelled out."""
+    options = config.model_dump(exclude_none=True, exclude=NOT_SAVED | set(Cleaning.model_fields))
+    options |= loaded.cleaning or {}
+    options["task_id"] = [plan.source.task]
+    if not plan.trained:
+        target = plan.question.target
+        options |= {"target": target.name, "positive": target.positive, "negative": target.negative}
+    options["segments"] = [str(plan.segment)] if plan.segment else []
+    if config.analysis_name:
+        options["analysis_name"] = plan.folder.name
+    return {name: _for_toml(value) for name, value in options.items() if value is not None}
+
+
+def describe_study(plan: Plan, sample: Sample, loaded: Loaded, config: Config, device: str) -> Result:
+    """Record what was asked, of which data."""
+    source, target = plan.source, plan.question.target
+    options = _repeating_options(plan, loaded, config)
+    facts = StudyFacts(
+        software_version=__version__,
+        options=options,
+        task=source.task,
+        atlas=source.atlas_name,
+        regions=len(sample.regions),
+        cleaning=loaded.cleaning,
+        target=target.name,
+        positive=target.positive,
+        negative=target.negative,
+        covariates=list(sample.cohort.covariates),
+        repetition_time=sample.cohort.tr,
+        device=device,
+        lag=LAG,
+        prefix=prefix_of(source.task, source.atlas_name),
+    )
+    return Result(files={"config.toml": tomli_w.dumps(CONFIGURATION.stamped(options)).encode()}, facts=(facts,))
+
+
+def _write(result: Result, results: Results) -> None:
+    for suffix, table in result.tables.items():
+        results.write(suffix, table)
+    for ending, image in result.maps.items():
+        write_files({results.path(ending, "maps"): image.to_bytes()})
+    for name, content in result.files.items():
+        if isinstance(content, Path):
+            results.adopt(content, name)
+        else:
+            write_files({results.folder / name: content})
+
+
+def write_results(folder: Path, prefix: str, steps: Iterable[Result]) -> None:
+    """Write each result as it comes, into a new folder that replaces the locked `folder` once all are there."""
+    facts = []
+    with replacing(folder, prefix) as results:
+        for result in steps:
+            _write(result, results)
+            facts += list(result.facts)
+        summary = RESULTS.stamped({"Prefix": prefix} | flattened(facts))
+        write_files({results.folder / SUMMARY: to_json(summary)})
