@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import ndimage
 from scipy.cluster.vq import kmeans2, vq
 
+from bids_dpn.cohort.timing import LAG
 from bids_dpn.errors import UsageError, listing
 from bids_dpn.io.files import read_json, to_json, to_tsv, write_files
 from bids_dpn.io.images import Volume
@@ -25,7 +26,9 @@ NAME = "bids_dpn demo: a simulated study"
 SPACE = "MNI152NLin2009cAsym"
 PAIRS, PLANTED_PAIRS = 24, 3  # of regions, left and right
 VOLUMES, TR = 120, 2.0
-EVENT = slice(50, 60)
+EVENT = slice(50, 60)  # the volumes in which patients respond
+ATLAS_MM, BOLD_MM = 2, 8  # voxel sizes
+HEAD_RADIUS = 50  # mm, to turn a movement into a rotation
 
 
 @dataclass(frozen=True)
@@ -37,126 +40,174 @@ class Simulated:
     planted: list[str]
 
 
-def _grid(size: int) -> tuple[tuple[int, ...], Array]:
-    return (160 // size, 192 // size, 160 // size), nib.affines.from_matvec(
-        size * np.eye(3), np.array([-80, -112, -72]) + size / 2
-    )
+def _grid(voxel_size: int) -> tuple[tuple[int, ...], Array]:
+    """Return the shape and the affine of a grid that holds the MNI152 brain."""
+    shape = (160 // voxel_size, 192 // voxel_size, 160 // voxel_size)
+    first_voxel = np.array([-80, -112, -72]) + voxel_size / 2
+    return shape, nib.affines.from_matvec(voxel_size * np.eye(3), first_voxel)
+
+
+def _region_table(centres: Array) -> pd.DataFrame:
+    """Name the regions, given each pair's centre. Systems are front-to-back thirds, and networks their halves."""
+    rows: list[dict[str, object]] = []
+    for pair, (_, _, height) in enumerate(centres):
+        system = ("Front", "Middle", "Back")[pair * 3 // PAIRS]
+        half = "upper" if height > 12 else "lower"
+        for side in "LR":
+            name = f"Demo_{side}_{pair + 1:02d}"
+            rows.append({"index": len(rows) + 1, "name": name, "network": f"{system}_{half}", "system": system})
+    return pd.DataFrame(rows)
 
 
 def _parcellation() -> tuple[Volume, pd.DataFrame]:
-    """Cut the brain into mirrored regions by k-means on position, and call front-to-back thirds its systems."""
-    shape, affine = _grid(2)
-    inside = ndimage.binary_dilation(template().resampled(shape, affine) > 0, iterations=2)
-    points = nib.affines.apply_affine(affine, np.argwhere(inside))
+    """Cut the brain into mirrored regions by k-means on position. Odd labels are on the left, from front to back."""
+    shape, affine = _grid(ATLAS_MM)
+    in_brain = ndimage.binary_dilation(template().resampled(shape, affine) > 0, iterations=2)
+    points = nib.affines.apply_affine(affine, np.argwhere(in_brain))
     mirrored = np.column_stack([np.abs(points[:, 0]), points[:, 1:]])
-    centres = kmeans2(mirrored[::37], PAIRS, minit="++", rng=0)[0]
+    centres, _ = kmeans2(mirrored[::37], PAIRS, minit="++", rng=0)  # a sample of the voxels is enough
     centres = centres[np.argsort(-centres[:, 1])]
+    pairs, _ = vq(mirrored, centres)
+    on_right = points[:, 0] > 0
     labels = np.zeros(shape, "i2")
-    labels[inside] = 2 * vq(mirrored, centres)[0] + 1 + (points[:, 0] > 0)
-    pair = np.arange(2 * PAIRS) // 2
-    system = np.array(["Front", "Middle", "Back"])[pair * 3 // PAIRS]
-    names = [f"Demo_{side}_{number + 1:02d}" for number in range(PAIRS) for side in "LR"]
-    networks = [
-        f"{name}_{'upper' if high else 'lower'}" for name, high in zip(system, centres[pair, 2] > 12, strict=True)
-    ]
-    return Volume(labels, affine), pd.DataFrame(
-        {"index": np.arange(1, 2 * PAIRS + 1), "name": names, "network": networks, "system": system}
+    labels[in_brain] = 2 * pairs + np.where(on_right, 2, 1)
+    return Volume(labels, affine), _region_table(centres)
+
+
+def _planted_regions() -> Array:
+    """Return the positions, from 0, of the regions that hold the effect: both sides of a few pairs."""
+    pairs = np.linspace(3, PAIRS - 6, PLANTED_PAIRS, dtype=int)
+    return np.column_stack([2 * pairs, 2 * pairs + 1]).ravel()
+
+
+def _people(rng: np.random.Generator, count: int) -> pd.DataFrame:
+    """Return participants.tsv. The groups are balanced in sex and site, and patients score higher."""
+    groups = np.resize(["patient", "control"], count)
+    ages = rng.uniform(8, 16, count).round(1)
+    (score_rng,) = rng.spawn(1)
+    scores = score_rng.integers(20, 70, count)
+    scores[groups == "patient"] += 40
+    return pd.DataFrame(
+        {
+            "participant_id": [f"sub-{number:02d}" for number in range(1, count + 1)],
+            "group": groups,
+            "age": ages,
+            "sex": np.resize(list("FFFFMMMM"), count),
+            "site": np.resize(list("AABB"), count),
+            "srs_total": scores,
+        }
     )
 
 
-def _slow(rng: np.random.Generator, columns: int) -> Array:
+def _smooth_noise(rng: np.random.Generator, columns: int) -> Array:
+    """Return (volumes, columns) of z-scored noise that is smooth in time."""
     return zscore(ndimage.gaussian_filter1d(rng.normal(size=(VOLUMES, columns)), 1.0, axis=0))
 
 
 def _confounds(rng: np.random.Generator, *, restless: bool) -> pd.DataFrame:
-    steps = rng.normal(size=(VOLUMES, 6)) * rng.uniform(0.01, 0.04) * (8 if restless else 1)
-    steps[rng.integers(1, VOLUMES, 2), 0] += 0.7
-    table = pd.DataFrame(steps.cumsum(0) / [1, 1, 1, 50, 50, 50], columns=MOTION)
-    table[[*TISSUE, "global_signal"]] = 1000 + 5 * _slow(rng, 3)
-    return table.assign(**{FD: np.r_[np.nan, np.abs(steps[1:]).sum(1)]})
+    """Return fMRIPrep's confounds for a head that drifts, and jerks twice."""
+    steps = rng.normal(size=(VOLUMES, len(MOTION))) * rng.uniform(0.01, 0.04)  # mm
+    if restless:
+        steps *= 8
+    jerks = rng.integers(1, VOLUMES, 2)
+    steps[jerks, 0] += 0.7
+    position = steps.cumsum(axis=0)
+    position[:, 3:] /= HEAD_RADIUS
+    table = pd.DataFrame(position, columns=MOTION)
+    table[[*TISSUE, "global_signal"]] = 1000 + 5 * _smooth_noise(rng, 3)
+    table[FD] = np.r_[np.nan, np.abs(steps[1:]).sum(axis=1)]
+    return table
+
+
+def _signal(rng: np.random.Generator, film_response: Array, confounds: pd.DataFrame, *, patient: bool) -> Array:
+    """Return one participant's (volumes, regions) signal."""
+    n_regions = film_response.shape[1]
+    spontaneous = _smooth_noise(rng, n_regions)
+    global_signal = _smooth_noise(rng, 1)
+    nuisance = zscore(confounds[TISSUE + MOTION].to_numpy())
+    artefacts = nuisance @ rng.normal(0, 0.3, (nuisance.shape[1], n_regions))
+    signal = spontaneous + 0.4 * film_response + 0.3 * global_signal + artefacts
+    if patient:
+        planted = _planted_regions()
+        signal[:, planted] += 0.7 * _smooth_noise(rng, 1)
+        signal[EVENT, planted] += 5
+    return signal
+
+
+def _bold(rng: np.random.Generator, signal: Array, labels: Volume) -> Volume:
+    """Return a 4D image in which each voxel has its region's signal, and noise of its own."""
+    in_brain = labels.data > 0
+    voxel_signal = signal.T[labels.data[in_brain] - 1]
+    bold = np.zeros((*in_brain.shape, VOLUMES), "i2")
+    bold[in_brain] = 1000 + 10 * voxel_signal + rng.integers(-8, 9, voxel_signal.shape)
+    return Volume(bold, labels.affine)
+
+
+def _write_run(root: Path, participant: str, bold: Volume, mask: Volume, confounds: pd.DataFrame) -> None:
+    func = root / participant / "func"
+    run = f"{participant}_task-film"
+    write_files(
+        {
+            func / f"{run}_desc-confounds_timeseries.tsv": to_tsv(confounds),
+            func / f"{run}_space-{SPACE}_desc-preproc_bold.json": to_json({"RepetitionTime": TR}),
+            func / f"{run}_space-{SPACE}_desc-preproc_bold.nii.gz": bold.to_bytes(),
+            func / f"{run}_space-{SPACE}_desc-brain_mask.nii.gz": mask.to_bytes(),
+        }
+    )
+
+
+def _describe_study(root: Path, people: pd.DataFrame, planted: list[str]) -> None:
+    description = {
+        "Name": NAME,
+        "BIDSVersion": "1.11.0",
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "simulation"}],
+    }
+    scene = {"onset": EVENT.start * TR - LAG, "duration": (EVENT.stop - EVENT.start) * TR, "trial_type": "planted"}
+    write_files(
+        {
+            root / "dataset_description.json": to_json(description),
+            root / "participants.tsv": to_tsv(people),
+            root / "task-film_events.tsv": to_tsv(pd.DataFrame([scene])),
+            root / "README": f"Simulated data. The patients' effect is planted in: {listing(planted)}.\n",
+        }
+    )
+
+
+def _may_overwrite(root: Path) -> bool:
+    """Tell whether a folder is absent, empty or an earlier demo."""
+    if not root.exists() or not any(root.iterdir()):
+        return True
+    description = root / "dataset_description.json"
+    return description.exists() and read_json(description).get("Name") == NAME
 
 
 def simulate_study(root: Path, participants: int = 48, seed: int = 0) -> Simulated:
     """Write the study.
 
-    In patients, six regions fluctuate together and respond to one scene. One participant moves too much.
+    In patients, six regions fluctuate together and respond to one scene. The last participant moves too much.
     """
-    description = root / "dataset_description.json"
-    if (
-        root.exists()
-        and any(root.iterdir())
-        and not (description.exists() and read_json(description).get("Name") == NAME)
-    ):
+    if not _may_overwrite(root):
         raise UsageError(f"{root} exists and is not an earlier demo, so it is left alone. Choose an empty folder.")
     log.info("Simulating %d participants in %s.", participants, root)
-    rng, (atlas, regions) = np.random.default_rng(seed), _parcellation()
-    planted = (2 * np.linspace(3, PAIRS - 6, PLANTED_PAIRS, dtype=int)[:, None] + [0, 1]).ravel()
-    people = pd.DataFrame(
-        {
-            "participant_id": [f"sub-{n + 1:02d}" for n in range(participants)],
-            "group": np.resize(["patient", "control"], participants),
-        }
-    )
-    people = people.assign(
-        age=rng.uniform(8, 16, participants).round(1),
-        sex=np.resize(list("FFFFMMMM"), participants),
-        site=np.resize(["A", "A", "B", "B"], participants),
-        srs_total=rng.spawn(1)[0].integers(20, 70, participants) + 40 * (people["group"] == "patient"),
-    )
+    rng = np.random.default_rng(seed)
+    atlas, regions = _parcellation()
+    planted = regions["name"][_planted_regions()].tolist()
+    people = _people(rng, participants)
+    _describe_study(root, people, planted)
     stem = root / "atlases" / f"tpl-{SPACE}_atlas-Demo_dseg"
-    write_files(
-        {
-            description: to_json(
-                {
-                    "Name": NAME,
-                    "BIDSVersion": "1.11.0",
-                    "DatasetType": "derivative",
-                    "GeneratedBy": [{"Name": "simulation"}],
-                }
-            ),
-            root / "participants.tsv": to_tsv(people),
-            root / "task-film_events.tsv": to_tsv(
-                pd.DataFrame(
-                    {
-                        "onset": [EVENT.start * TR - 4],
-                        "duration": (EVENT.stop - EVENT.start) * TR,
-                        "trial_type": "planted",
-                    }
-                )
-            ),
-            stem.with_suffix(".tsv"): to_tsv(regions),
-            stem.with_suffix(".nii.gz"): atlas.to_bytes(),
-        }
-    )
-    shape, affine = _grid(8)
-    labels, film = atlas.resampled(shape, affine), _slow(rng, len(regions))
-    for person in people.itertuples():
-        confounds = _confounds(rng, restless=person.Index == participants - 1)
-        signal = (
-            _slow(rng, len(regions))
-            + 0.4 * film
-            + 0.3 * _slow(rng, 1)
-            + zscore(confounds[TISSUE + MOTION].to_numpy()) @ rng.normal(0, 0.3, (8, len(regions)))
-        )
-        if person.group == "patient":
-            signal[:, planted] += 0.7 * _slow(rng, 1)
-            signal[EVENT, planted] += 5
-        bold = np.zeros((*shape, VOLUMES), "i2")
-        bold[labels > 0] = (
-            1000 + 10 * signal.T[labels[labels > 0] - 1] + rng.integers(-8, 9, ((labels > 0).sum(), VOLUMES))
-        )
-        run = f"{root}/{person.participant_id}/func/{person.participant_id}_task-film"
-        files: dict[str, str | bytes] = {
-            f"{run}_desc-confounds_timeseries.tsv": to_tsv(confounds),
-            f"{run}_space-{SPACE}_desc-preproc_bold.json": to_json({"RepetitionTime": TR}),
-            f"{run}_space-{SPACE}_desc-preproc_bold.nii.gz": Volume(bold, affine).to_bytes(),
-            f"{run}_space-{SPACE}_desc-brain_mask.nii.gz": Volume((labels > 0).astype("u1"), affine).to_bytes(),
-        }
-        write_files({Path(name): content for name, content in files.items()})
-    names = regions["name"][planted].tolist()
-    write_files({root / "README": f"Simulated data. The patients' effect is planted in: {listing(names)}.\n"})
-    log.info("The effect is planted in %s.", listing(names))
-    return Simulated(root, stem.with_suffix(".nii.gz"), names)
+    write_files({stem.with_suffix(".tsv"): to_tsv(regions), stem.with_suffix(".nii.gz"): atlas.to_bytes()})
+
+    shape, affine = _grid(BOLD_MM)
+    labels = Volume(atlas.resampled(shape, affine), affine)
+    mask = Volume((labels.data > 0).astype("u1"), affine)
+    film_response = _smooth_noise(rng, len(regions))  # the same in everyone
+    for number, person in enumerate(people.itertuples(), 1):
+        confounds = _confounds(rng, restless=number == participants)
+        signal = _signal(rng, film_response, confounds, patient=person.group == "patient")
+        _write_run(root, person.participant_id, _bold(rng, signal, labels), mask, confounds)
+    log.info("The effect is planted in %s.", listing(planted))
+    return Simulated(root, stem.with_suffix(".nii.gz"), planted)
 
 
 if __name__ == "__main__":  # python -m bids_dpn.demo FOLDER [PARTICIPANTS] only writes the study
