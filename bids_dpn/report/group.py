@@ -1,4 +1,4 @@
-"""The group report, made from an analysis folder alone."""
+"""The group level's pages, each made from a folder of results alone."""
 
 from pathlib import Path
 from typing import Any
@@ -6,96 +6,101 @@ from typing import Any
 import pandas as pd
 
 from bids_dpn.atlas.networks import WEAK_OVERLAP
-from bids_dpn.attribution.regions import TOP_REGIONS
+from bids_dpn.attribution.regions import TOP_CONNECTIONS
 from bids_dpn.cohort.assembly import kinds
-from bids_dpn.formats import FORMAT_VERSION
-from bids_dpn.io.files import to_json, write_files
-from bids_dpn.io.results import SUMMARY, Results, locked, replacing
-from bids_dpn.report import film, verdict
-from bids_dpn.report.drawing import figures_of, save
-from bids_dpn.report.figures import performance
+from bids_dpn.io.files import write_files
+from bids_dpn.io.results import Results
+from bids_dpn.report import drawing, film, verdict
+from bids_dpn.report.figures.people import STABLE_RATIO
 from bids_dpn.report.html import write_html
+from bids_dpn.report.summary import Summary
+from bids_dpn.report.tables import read_tables
 from bids_dpn.report.text.analysis import group_text
 from bids_dpn.report.text.references import with_references
 
-TABLES = """cohort runs demographics predictions metrics folds comparisons paths subgroups search permutations controls
-regions networks systems connections networkpairs completeness contrast enrichment fingerprints distances timecourse
-events stimuli presence concordance behavior behaviorpoints plsc plscweights plscscores annotation screen association"""
 
-
-def _flow(people: pd.DataFrame, levels: list[str]) -> list[dict[str, Any]]:
-    """Count those seen, those left out for each kind of reason, and those analysed, in all and by group."""
-    left_out = people[~people["included"]]
-    steps = [
-        ("seen", people),
-        *left_out.groupby(kinds(left_out["reason"].astype(str))),
-        ("analysed", people[people["included"]]),
-    ]
-    return [
-        {"step": step, "n": len(part), "groups": {level: int((part["group"] == level).sum()) for level in levels}}
-        for step, part in steps
-    ]
-
-
-def _page(folder: Path) -> Path:
+def page_of(folder: Path) -> Path:
+    """Return where the page of OUTPUT/group/NAME lies: OUTPUT/group_NAME.html."""
     return folder.parents[1] / f"group_{folder.name}.html"
 
 
+def _title(summary: Summary) -> str:
+    study = summary.study
+    title = f"{study.positive} against {study.negative} ({study.target}), task {study.task}"
+    for segment in summary.options["segments"]:
+        title += f", volumes {segment}"
+    return title
+
+
+def _groups(regions: pd.DataFrame, levels: list[str]) -> list[str]:
+    """Return the groups that have maps, in the order shown: positive, negative, unlabelled."""
+    if regions.empty:
+        return levels
+    mapped = list(regions["group"].unique())
+    labelled = [level for level in levels if level in mapped]
+    unlabelled = [group for group in mapped if group not in levels]
+    return labelled + unlabelled
+
+
+def _flow_chart(people: pd.DataFrame, levels: list[str]) -> list[dict[str, Any]]:
+    """Count those seen, those left out for each kind of reason, and those analysed, in all and by group."""
+    included = people[people["included"]]
+    excluded = people[~people["included"]]
+    by_reason = excluded.groupby(kinds(excluded["reason"].astype(str)))
+    steps = []
+    for name, members in [("seen", people), *by_reason, ("analysed", included)]:
+        by_group = {level: int((members["group"] == level).sum()) for level in levels}
+        steps.append({"name": name, "n": len(members), "groups": by_group})
+    return steps
+
+
 def write_report(folder: Path) -> Path:
-    """Draw the figures, write the page and the methods text, and return the page's path."""
+    """Draw an analysis's figures, write its page and its methods text, and return the page's path."""
     results = Results.open(folder)
-    summary, tables = results.summary(), {name: results.read(name) for name in TABLES.split()}
-    levels = [summary["Positive"], summary["Negative"]]
-    present = list(tables["regions"]["group"].unique()) if len(tables["regions"]) else levels
-    groups = [level for level in levels if level in present] + [name for name in present if name not in levels]
+    summary = Summary.of(results.summary())
+    tables = read_tables(results)
+    groups = _groups(tables["regions"], summary.study.levels)
+    figures = drawing.save(results, drawing.analysis_figures(results, summary, tables, groups))
+    scenes = film.scenes_on_timeline(folder, summary, tables)
     methods = with_references(group_text(summary, tables))
-    scenes = film.scenes_on_timeline(
-        results, tables["annotation"], tables["timecourse"], summary["Options"]["stimulus_onset"]
-    )
     context = {
-        "title": f"{' against '.join(levels)} ({summary['Target']}), task {summary['Task']}"
-        + "".join(f", volumes {part}" for part in summary["Options"]["segments"]),
-        "name": folder.name,
-        "s": summary,
-        "t": tables,
-        "figures": save(results, figures_of(results, tables, summary, groups)),
+        "title": _title(summary),
+        "analysis_name": folder.name,
+        "summary": summary,
+        "study": summary.study,
+        "tables": tables,
+        "figures": figures,
         "groups": groups,
         "scenes": scenes,
         "event_scenes": film.scenes_by_event(tables["events"], scenes),
-        "flow": _flow(tables["cohort"], levels),
+        "flow": _flow_chart(tables["cohort"], summary.study.levels),
         "answer": verdict.answer(summary, tables),
         "cautions": verdict.cautions(summary, tables),
         "path_cautions": verdict.path_cautions(tables["paths"], tables["metrics"]),
         "methods": methods.split("\n\n"),
-        "top": TOP_REGIONS,
-        "weak": WEAK_OVERLAP,
+        "CHANCE": verdict.CHANCE,
+        "STABLE_RATIO": STABLE_RATIO,
+        "TOP_CONNECTIONS": TOP_CONNECTIONS,
+        "WEAK_OVERLAP": WEAK_OVERLAP,
     }
-    write_files({folder / "CITATION.md": methods, folder.parents[1] / "logs" / "CITATION.md": methods})
-    write_html(_page(folder), "group.html", context)
-    return _page(folder)
+    logs = folder.parents[1] / "logs"
+    write_files({folder / "CITATION.md": methods, logs / "CITATION.md": methods})
+    write_html(page_of(folder), "group.html", context)
+    return page_of(folder)
 
 
-def write_comparison(folder: Path, prefix: str, analyses: list[Path]) -> Path:
-    """Set the analyses of several tasks or segments side by side, and return the page's path."""
-    parts, pages = [], {}
-    for results in map(Results.open, analyses):
-        summary = results.summary()
-        name = " ".join([summary["Task"], *summary["Options"]["segments"]])
-        pages[name], included = _page(results.folder).name, results.read("cohort")["included"].sum()
-        parts.append(results.read("metrics").assign(analysis=name, task=summary["Task"], n=included))
-    columns = ["analysis", "task", "model", "metric", "value", "sd", "ci_low", "ci_high", "n"]
-    table = pd.concat(parts, ignore_index=True).reindex(columns=columns)
-    with locked(folder):
-        with replacing(folder, prefix) as results:
-            results.write("metrics", table)
-            write_files({results.folder / SUMMARY: to_json({"FormatVersion": FORMAT_VERSION, "Prefix": prefix})})
-        named = table.assign(name=table["model"] + ", " + table["analysis"]).sort_values("model", kind="stable")
-        figures = save(
-            Results(folder, prefix), ((name, performance.intervals(named, "name")) for name in ["tasks"] if len(table))
-        )
-        write_html(
-            _page(folder),
-            "comparison.html",
-            {"title": f"Compared: {', '.join(pages)}", "metrics": table, "figures": figures, "pages": pages},
-        )
-    return _page(folder)
+def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
+    """Write the page that sets several tasks or segments side by side, and return its path.
+
+    `folder` holds their joint `metrics` table. `pages` maps each analysis's name to its own folder, for the links.
+    """
+    results = Results.open(folder)
+    metrics = results.read("metrics")
+    context = {
+        "title": f"Compared: {', '.join(pages)}",
+        "metrics": metrics,
+        "figures": drawing.save(results, drawing.comparison_figures(metrics)),
+        "links": {name: page_of(analysis).name for name, analysis in pages.items()},
+    }
+    write_html(page_of(folder), "comparison.html", context)
+    return page_of(folder)

@@ -1,90 +1,123 @@
-"""What a reader must know before believing an analysis."""
+"""The report's headline, and the cautions that a reader needs before believing it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from bids_dpn.errors import listing
+from bids_dpn.report.summary import Summary
+from bids_dpn.report.tables import Tables, rows_where
+from bids_dpn.stats.groups import ALPHA
 
-UNEVEN_EXCLUSION = 0.1  # difference between the groups' shares
-
-
-def path_cautions(paths: pd.DataFrame, metrics: pd.DataFrame) -> dict[str, str]:
-    """Say, for each path whose maps should not be trusted, why."""
-    cautions = {}
-    confounds = metrics.query("model == 'confounds' and metric == 'auc'")["value"].max() if len(metrics) else 0
-    for path in paths.itertuples():
-        if not path.ci_low > 0.5:
-            cautions[path.path] = (
-                f"The {path.path} path does no better than chance (AUC {path.auc:.3f}, interval from "
-                f"{path.ci_low:.3f}), so its maps say nothing about the groups."
-            )
-        elif path.auc <= confounds:
-            cautions[path.path] = (
-                f"The {path.path} path (AUC {path.auc:.3f}) does no better than confounds alone ({confounds:.3f}), so "
-                "its maps may show those confounds."
-            )
-    return cautions
+CHANCE = 0.5  # the AUC of guessing
+UNEVEN_EXCLUSION = 0.1  # difference between the shares that the groups lost
+FEW_EXCLUSIONS = 2  # so few can fall unevenly by luck
 
 
-def _on_scores(scores: pd.DataFrame, model: str) -> Iterator[str]:
-    auc = scores[scores["metric"] == "auc"].set_index("model")
-    if pd.isna(auc.loc[model, "value"]):
-        yield "No fold holds both groups, so there is no AUC."
-    elif not auc.loc[model, "ci_low"] > 0.5:
-        yield "The model does no better than chance: the interval of its AUC reaches 0.5."
-    elif "confounds" in auc.index and auc.loc[model, "value"] <= auc.loc["confounds", "value"]:
-        yield "The model does no better than covariates, motion and run duration do without any brain data."
+def _auc(metrics: pd.DataFrame, model: str) -> pd.Series | None:
+    """Return a model's AUC as `value`, `ci_low` and `ci_high`, or None if it has none."""
+    rows = rows_where(metrics, model=model, metric="auc")
+    if rows.empty or rows["value"].isna().all():
+        return None
+    return rows.iloc[0]
 
 
-def _on_cohort(
-    summary: dict[str, Any], people: pd.DataFrame, demographics: pd.DataFrame, models: set[str]
-) -> Iterator[str]:
-    for name in demographics["variable"][demographics["confounded"]]:
-        withheld = " It was not given to the model." * (
-            name in set(summary["Covariates"]) - set(summary["CovariatesUsed"])
-        )
-        yield (
-            f"The groups are confounded with {name}, which alone nearly separates them. "
-            f"The brain may differ for that reason.{withheld}"
-        )
-    included = people[people["included"]]
-    if unknown := int(included["mean_fd"].isna().sum()):
-        yield (
-            f"Head motion is unknown for {unknown} of {len(included)} participants, so it was neither screened nor "
-            "controlled for them."
-        )
-    if (demographics["p"][demographics["variable"] == "mean_fd"] < 0.05).any():
-        baseline = " The confounds baseline shows how much motion and the covariates predict alone."
-        yield "The groups differ in head motion." + baseline * ("confounds" in models)
-    eligible = people[people["label"].notna() & people["mean_fd"].notna()]
-    lost = 1 - eligible.groupby("group")["included"].mean()
-    if lost.max() - lost.min() > UNEVEN_EXCLUSION and (~eligible["included"]).sum() > 2:
-        yield (
-            f"Exclusions fell unevenly ({listing(f'{share:.0%} of {group}' for group, share in lost.items())}), which "
-            "reshapes the sample."
-        )
+def _beats_chance(ci_low: float) -> bool:
+    """Tell whether the whole interval of an AUC lies above chance. A missing interval does not."""
+    return ci_low > CHANCE
 
 
-def answer(summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> str:
-    """Answer the question in a sentence. Only a clear gain over the confounds is credited to the brain."""
-    scores, gains = tables["metrics"], tables["comparisons"]
-    auc = scores[(scores["model"] == summary["Model"]) & (scores["metric"] == "auc")] if len(scores) else scores
-    if not len(auc) or auc["value"].isna().all():
+def answer(summary: Summary, tables: Tables) -> str:
+    """Say whether the groups can be told apart. The brain gets the credit only for a clear gain over the confounds."""
+    auc = _auc(tables["metrics"], summary.model.model)
+    if auc is None:
         return ""
-    if not auc["ci_low"].item() > 0.5:
+    if not _beats_chance(auc["ci_low"]):
         return "The groups could not be told apart."
-    gain = gains.query("baseline == 'confounds' and metric == 'auc'") if len(gains) else gains
-    if not len(gain):
+    gain = rows_where(tables["comparisons"], baseline="confounds", metric="auc")
+    if gain.empty:
         return "The groups could be told apart."
     if gain["ci_low"].item() > 0:
         return "Brain activity tells the groups apart."
     return "The groups could be told apart, but not clearly better with brain activity than without it."
 
 
-def cautions(summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> list[str]:
-    """List the warnings that go above everything else."""
-    on_scores = _on_scores(tables["metrics"], summary["Model"]) if len(tables["metrics"]) else []
-    on_cohort = _on_cohort(summary, tables["cohort"], tables["demographics"], set(tables["predictions"]["model"]))
-    return [*on_scores, *on_cohort, *summary.get("Transfer", [])]
+def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
+    if metrics.empty:  # saved models scored a cohort that has no labels
+        return
+    auc = _auc(metrics, model)
+    confounds = _auc(metrics, "confounds")
+    if auc is None:
+        yield "No fold holds both groups, so there is no AUC."
+    elif not _beats_chance(auc["ci_low"]):
+        yield f"The model does no better than chance: the interval of its AUC reaches {CHANCE}."
+    elif confounds is not None and auc["value"] <= confounds["value"]:
+        yield "The model does no better than covariates, motion and run duration do without any brain data."
+
+
+def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
+    withheld = set(summary.study.covariates) - set(summary.model.covariates_used)
+    for variable in rows_where(demographics, confounded=True)["variable"]:
+        caution = (
+            f"The groups are confounded with {variable}, which alone nearly separates them. "
+            "The brain may differ for that reason."
+        )
+        if variable in withheld:
+            caution += " It was not given to the model."
+        yield caution
+
+
+def _motion_cautions(tables: Tables) -> Iterator[str]:
+    included = rows_where(tables["cohort"], included=True)
+    unknown = included["mean_fd"].isna().sum()
+    if unknown:
+        yield (
+            f"Head motion is unknown for {unknown} of {len(included)} participants, so it was neither screened nor "
+            "controlled for them."
+        )
+    motion_test = rows_where(tables["demographics"], variable="mean_fd")
+    if (motion_test["p"] < ALPHA).any():
+        caution = "The groups differ in head motion."
+        if "confounds" in set(tables["predictions"]["model"]):
+            caution += " The confounds baseline shows how much motion and the covariates predict alone."
+        yield caution
+
+
+def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
+    screened = people.dropna(subset=["label", "mean_fd"])
+    excluded = (~screened["included"]).sum()
+    share_lost = 1 - screened.groupby("group")["included"].mean()
+    if excluded > FEW_EXCLUSIONS and share_lost.max() - share_lost.min() > UNEVEN_EXCLUSION:
+        shares = listing(f"{share:.0%} of {group}" for group, share in share_lost.items())
+        yield f"Exclusions fell unevenly ({shares}), which reshapes the sample."
+
+
+def cautions(summary: Summary, tables: Tables) -> list[str]:
+    """List the warnings that go under the headline."""
+    warnings = [
+        *_score_cautions(tables["metrics"], summary.model.model),
+        *_confound_cautions(summary, tables["demographics"]),
+        *_motion_cautions(tables),
+        *_exclusion_cautions(tables["cohort"]),
+    ]
+    if summary.transfer:
+        warnings += summary.transfer.notes
+    return warnings
+
+
+def path_cautions(paths: pd.DataFrame, metrics: pd.DataFrame) -> dict[str, str]:
+    """Return a warning, by the path's name, for each path of the model whose maps should not be trusted."""
+    confounds = _auc(metrics, "confounds")
+    warnings = {}
+    for row in paths.itertuples():
+        if not _beats_chance(row.ci_low):
+            warnings[row.path] = (
+                f"The {row.path} path does no better than chance (AUC {row.auc:.3f}, interval from "
+                f"{row.ci_low:.3f}), so its maps say nothing about the groups."
+            )
+        elif confounds is not None and row.auc <= confounds["value"]:
+            warnings[row.path] = (
+                f"The {row.path} path (AUC {row.auc:.3f}) does no better than confounds alone "
+                f"({confounds['value']:.3f}), so its maps may show those confounds."
+            )
+    return warnings

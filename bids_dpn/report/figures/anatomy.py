@@ -7,50 +7,59 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from bids_dpn.attribution.regions import TOP_REGIONS
 from bids_dpn.report.brain import View
 from bids_dpn.report.figures.style import WIDTH, group_colours, panels
 from bids_dpn.types import Array
 
 GAP = 16  # pixels between views
+BARS_HEIGHT = 0.8  # of a row, for all groups' bars together
 
 
 def _side_by_side(axes: Axes, pictures: list[Array], titles: list[str]) -> None:
     """Show pictures as one, which is several times faster to draw than axes for each."""
-    height, width = max(map(len, pictures)), max(picture.shape[1] for picture in pictures) + GAP
-    strip = np.full((height, width * len(pictures), 3), 255, "u1")
-    for place, (picture, title) in enumerate(zip(pictures, titles, strict=True)):
-        strip[: len(picture), place * width : place * width + picture.shape[1]] = picture
-        axes.text(place * width + picture.shape[1] / 2, -GAP / 2, title, size=8, ha="center", va="bottom")
+    height = max(picture.shape[0] for picture in pictures)
+    slot_width = max(picture.shape[1] for picture in pictures) + GAP
+    strip = np.full((height, slot_width * len(pictures), 3), 255, "u1")
+    for slot, (picture, title) in enumerate(zip(pictures, titles, strict=True)):
+        left = slot * slot_width
+        rows, columns, _ = picture.shape
+        strip[:rows, left : left + columns] = picture
+        axes.text(left + columns / 2, -GAP / 2, title, size=8, ha="center", va="bottom")
     axes.imshow(strip, interpolation="none")
     axes.set_axis_off()
 
 
 def _brain(views: list[View], values: pd.Series, outlined: pd.Series, scale: ScalarMappable, label: str) -> Figure:
     """Paint each region's value on surfaces and slices. Both series are indexed by the regions' labels."""
-    index, marked = values.index.to_numpy(), outlined.index[outlined].to_numpy()
-    colours = np.ones((index.max() + 1, 3))
-    colours[index] = scale.to_rgba(values.to_numpy())[:, :3]
-    rows = [row for row in ([view for view in views if view.is_surface == kind] for kind in (True, False)) if row]
+    labels = values.index.to_numpy()
+    outlined_labels = outlined.index[outlined].to_numpy()
+    colours = np.ones((labels.max() + 1, 3))
+    colours[labels] = scale.to_rgba(values.to_numpy())[:, :3]
+    surfaces = [view for view in views if view.is_surface]
+    slices = [view for view in views if not view.is_surface]
+    rows = [surfaces, slices] if surfaces else [slices]
     figure = Figure((WIDTH, 1.9 * len(rows)))
     grid = figure.add_gridspec(len(rows), 1, left=0, right=0.9, bottom=0.01, top=1 - 0.12 / len(rows), hspace=0.12)
-    for place, row in enumerate(rows):
-        axes = figure.add_subplot(grid[place])
-        _side_by_side(axes, [view.coloured(colours, marked) for view in row], [view.title for view in row])
+    for position, row in enumerate(rows):
+        pictures = [view.coloured(colours, outlined_labels) for view in row]
+        _side_by_side(figure.add_subplot(grid[position]), pictures, [view.title for view in row])
     figure.colorbar(scale, figure.add_axes((0.905, 0.15, 0.012, 0.7)), label=label)
     return figure
 
 
-def top_regions(views: list[View], regions: pd.DataFrame, group: str) -> Figure:
-    """Paint one path's attribution in one group, on a scale that all groups share, and outline its top regions."""
-    own, sizes = regions[regions["group"] == group].set_index("index"), regions["attribution"]
-    scale = ScalarMappable(mpl.colors.Normalize(sizes.min(), sizes.max() or 1.0), "YlOrRd")
-    return _brain(views, own["attribution"], own["rank"] <= TOP_REGIONS, scale, "Attribution (logits)")
+def top_regions(views: list[View], regions: pd.DataFrame, group: str, top: int) -> Figure:
+    """Paint one path's attribution in one group, on a scale that all groups share, and outline its `top` regions."""
+    lowest = regions["attribution"].min()
+    highest = regions["attribution"].max() or 1.0
+    scale = ScalarMappable(mpl.colors.Normalize(lowest, highest), "YlOrRd")
+    of_group = regions[regions["group"] == group].set_index("index")
+    return _brain(views, of_group["attribution"], of_group["rank"] <= top, scale, "Attribution (logits)")
 
 
 def contrast(views: list[View], tests: pd.DataFrame) -> Figure:
     """Paint the group contrast, and outline where it is significant."""
-    tests, limit = tests.set_index("index"), tests["t"].abs().max() or 1.0
+    tests = tests.set_index("index")
+    limit = tests["t"].abs().max() or 1.0
     scale = ScalarMappable(mpl.colors.Normalize(-limit, limit), "RdBu_r")
     return _brain(views, tests["t"], tests["significant"], scale, "t")
 
@@ -60,15 +69,10 @@ def networks(by_network: pd.DataFrame, by_system: pd.DataFrame, groups: list[str
     figure, all_axes = panels(2, 1.2 + 0.19 * by_network["network"].nunique())
     for axes, table, key in zip(all_axes, (by_network, by_system), ("network", "system"), strict=True):
         names = list(table[key].unique())
-        for place, (group, colour) in enumerate(group_colours(groups).items()):
-            values = table[table["group"] == group].groupby(key)["mean_attribution"].mean().reindex(names)
-            axes.barh(
-                np.arange(len(names)) + 0.8 * ((place + 0.5) / len(groups) - 0.5),
-                values,
-                0.8 / len(groups),
-                color=colour,
-                label=group,
-            )
+        for position, (group, colour) in enumerate(group_colours(groups).items()):
+            means = table[table["group"] == group].groupby(key)["mean_attribution"].mean().reindex(names)
+            offset = BARS_HEIGHT * ((position + 0.5) / len(groups) - 0.5)
+            axes.barh(np.arange(len(names)) + offset, means, BARS_HEIGHT / len(groups), color=colour, label=group)
         axes.set_yticks(range(len(names)), names)
         axes.set(title=f"By {key}", xlabel="Mean attribution of a region (logits)", ylim=(len(names) - 0.5, -0.5))
         axes.locator_params("x", nbins=5)
@@ -99,12 +103,12 @@ def connectome(connections: pd.DataFrame, centres: pd.DataFrame, groups: list[st
     from nilearn.plotting import plot_connectome
 
     figure = Figure((WIDTH, 2.7 * len(groups)))
-    for place, (group, colour) in enumerate(group_colours(groups).items()):
-        part = connections[connections["group"] == group]
-        names = pd.Index(pd.unique(part[["region_1", "region_2"]].to_numpy().ravel()))
+    for position, (group, colour) in enumerate(group_colours(groups).items()):
+        edges = connections[connections["group"] == group]
+        names = pd.Index(pd.unique(edges[["region_1", "region_2"]].to_numpy().ravel()))
         matrix = np.zeros((len(names), len(names)))
-        matrix[names.get_indexer(part["region_1"]), names.get_indexer(part["region_2"])] = part["attribution"]
-        top = 1 - place / len(groups)
+        matrix[names.get_indexer(edges["region_1"]), names.get_indexer(edges["region_2"])] = edges["attribution"]
+        top = 1 - position / len(groups)
         axes = figure.add_axes((0, top - 1 / len(groups), 1, 0.9 / len(groups)))
         plot_connectome(
             matrix + matrix.T,

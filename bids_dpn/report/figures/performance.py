@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
 from bids_dpn.report.figures.style import GREY, NEGATIVE, POSITIVE, group_colours, panels
 
 TITLES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "auc": "AUC"}
+PEOPLE_IN_A_BIN = 15  # of the calibration curve
+FEWEST_BINS, MOST_BINS = 2, 10
 
 
-def _boxes(axes: Any, values: list[pd.Series], positions: Any, colour: str, width: float = 0.5) -> Any:
+def _boxes(axes: Axes, values: list[pd.Series], positions: Any, colour: str, width: float = 0.5) -> Any:
     line = {"color": colour}
     outliers = {"markersize": 2, "markeredgecolor": colour}
     return axes.boxplot(
@@ -30,12 +34,16 @@ def _boxes(axes: Any, values: list[pd.Series], positions: Any, colour: str, widt
 
 def motion(people: pd.DataFrame, groups: list[str]) -> Figure:
     """Show mean framewise displacement by group, overall and at each site."""
-    sites = sorted(people["site"].dropna().unique()) if people["site"].nunique() > 1 else []
+    sites = []
+    if people["site"].nunique() > 1:
+        sites = sorted(people["site"].dropna().unique())
     figure, (axes,) = panels(1, 3.2)
     for offset, (group, colour) in zip((-0.18, 0.18), group_colours(groups).items(), strict=False):
-        part = people[people["group"] == group].dropna(subset="mean_fd")
-        values = [part["mean_fd"], *(part["mean_fd"][part["site"] == site] for site in sites)]
-        _boxes(axes, values, np.arange(len(values)) + offset, colour, 0.28)["medians"][0].set_label(group)
+        members = people[people["group"] == group].dropna(subset="mean_fd")
+        by_site = [members["mean_fd"][members["site"] == site] for site in sites]
+        values = [members["mean_fd"], *by_site]
+        boxes = _boxes(axes, values, np.arange(len(values)) + offset, colour, 0.28)
+        boxes["medians"][0].set_label(group)
     slant = {"rotation": 45, "ha": "right"} if len(sites) > 6 else {}
     axes.set_xticks(range(len(sites) + 1), ["Everyone", *sites], **slant)
     axes.set(ylabel="Mean framewise displacement (mm)", xlim=(-0.6, len(sites) + 0.6), ylim=(0, None))
@@ -43,28 +51,43 @@ def motion(people: pd.DataFrame, groups: list[str]) -> Figure:
     return figure
 
 
-def roc(predictions: pd.DataFrame, models: list[str]) -> Figure:
-    """Show the mean of the folds' ROC curves, and the first model's calibration."""
-    figure, (left, right) = panels(2, 3.9)
+def _mean_roc(axes: Axes, predictions: pd.DataFrame, model: str, linewidth: float) -> None:
+    """Plot the mean of a model's ROC curves, over the folds that hold both groups."""
     grid = np.linspace(0, 1, 201)
-    for model in models:
-        folds = [
-            fold
-            for _, fold in predictions[predictions["model"] == model].groupby(["repeat", "fold"])
-            if fold["label"].nunique() == 2
-        ]
-        if curves := [np.interp(grid, *roc_curve(fold["label"], fold["probability"])[:2]) for fold in folds]:
-            left.plot([0, *grid], [0, *np.mean(curves, 0)], label=model, linewidth=2.2 if model == models[0] else 1.2)
-    own = predictions[predictions["model"] == models[0]]
-    count = int(np.clip(own["participant_id"].nunique() // 15, 2, 10))
-    bins = own.groupby(own["probability"].rank(pct=True).mul(count).apply(np.ceil))[["probability", "label"]].mean()
-    right.plot(bins["probability"], bins["label"], "o-", clip_on=False)
+    curves = []
+    for _, fold in predictions[predictions["model"] == model].groupby(["repeat", "fold"]):
+        if fold["label"].nunique() == 2:
+            false_positives, true_positives, _ = roc_curve(fold["label"], fold["probability"])
+            curves.append(np.interp(grid, false_positives, true_positives))
+    if curves:
+        axes.plot([0, *grid], [0, *np.mean(curves, axis=0)], label=model, linewidth=linewidth)
+
+
+def _calibration(axes: Axes, predictions: pd.DataFrame) -> None:
+    """Plot the share of positives against the mean probability, in bins of equal size."""
+    people = predictions["participant_id"].nunique()
+    bins = int(np.clip(people // PEOPLE_IN_A_BIN, FEWEST_BINS, MOST_BINS))
+    observed, predicted = calibration_curve(
+        predictions["label"], predictions["probability"], n_bins=bins, strategy="quantile"
+    )
+    axes.plot(predicted, observed, "o-", clip_on=False)
+
+
+def roc(predictions: pd.DataFrame, models: list[str]) -> Figure:
+    """Show each model's ROC curve, and the first model's calibration."""
+    main, *baselines = models
+    figure, (left, right) = panels(2, 3.9)
+    _mean_roc(left, predictions, main, linewidth=2.2)
+    for baseline in baselines:
+        _mean_roc(left, predictions, baseline, linewidth=1.2)
+    _calibration(right, predictions[predictions["model"] == main])
     left.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
-    right.set(title=f"Calibration of {models[0]}", xlabel="Predicted probability", ylabel="Share that is positive")
+    right.set(title=f"Calibration of {main}", xlabel="Predicted probability", ylabel="Share that is positive")
     for axes in (left, right):
         axes.plot([0, 1], [0, 1], ":", color=GREY)
         axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
-    if left.get_legend_handles_labels()[0]:
+    curves, _ = left.get_legend_handles_labels()
+    if curves:
         left.legend(loc="lower right")
     return figure
 
@@ -98,7 +121,7 @@ def stability(folds: pd.DataFrame) -> Figure:
 
 
 def permutations(table: pd.DataFrame) -> Figure:
-    """Show the observed AUC against those of permuted labels."""
+    """Show the observed AUC against those of permuted labels. It is the table's first row."""
     figure, (axes,) = panels(1, 2.5)
     axes.hist(table["auc"][1:].dropna(), 20, color=GREY, label="Permuted labels")
     axes.axvline(table["auc"][0], color=POSITIVE, linewidth=2, label="True labels")
@@ -110,16 +133,20 @@ def permutations(table: pd.DataFrame) -> Figure:
 
 def search(trials: pd.DataFrame) -> Figure:
     """Show each trial's inner AUC against the settings that were drawn."""
-    names = [name for name in ("learning_rate", "weight_decay", "dropout", "batch_size") if name in trials] or ["trial"]
-    figure, all_axes = panels(len(names), 2.7, sharey=True)
-    for axes, name in zip(all_axes, names, strict=True):
-        logarithmic = name in ("learning_rate", "weight_decay")
-        for chosen, colour, label in ((False, GREY, "Tried"), (True, POSITIVE, "Chosen")):
-            part = trials[trials["chosen"] == chosen]
-            axes.scatter(
-                np.log10(part[name]) if logarithmic else part[name], part["auc"], s=14, color=colour, label=label
-            )
-        axes.set(xlabel=name.replace("_", " ").capitalize() + " (log10)" * logarithmic)
+    settings = [name for name in ("learning_rate", "weight_decay", "dropout", "batch_size") if name in trials]
+    if not settings:
+        settings = ["trial"]
+    chosen = trials["chosen"]
+    figure, all_axes = panels(len(settings), 2.7, sharey=True)
+    for axes, setting in zip(all_axes, settings, strict=True):
+        values = trials[setting]
+        label = setting.replace("_", " ").capitalize()
+        if setting in ("learning_rate", "weight_decay"):
+            values = np.log10(values)
+            label += " (log10)"
+        axes.scatter(values[~chosen], trials["auc"][~chosen], s=14, color=GREY, label="Tried")
+        axes.scatter(values[chosen], trials["auc"][chosen], s=14, color=POSITIVE, label="Chosen")
+        axes.set(xlabel=label)
     all_axes[0].set(ylabel="AUC on inner folds")
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return figure

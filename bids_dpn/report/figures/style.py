@@ -40,11 +40,13 @@ def panels(columns: int, height: float, rows: int = 1, **shared: Any) -> tuple[F
 
 
 def group_colours(groups: list[str]) -> dict[str, str]:
-    """Colour the positive level, the negative one, and the unlabelled."""
+    """Return each group's colour. `groups` is in order: positive, negative, unlabelled."""
     return dict(zip(groups, (POSITIVE, NEGATIVE, GREY), strict=False))
 
 
 def to_svg(figure: Figure) -> bytes:
     """Return the content of an SVG file."""
-    figure.savefig(buffer := io.BytesIO(), format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    return buffer.getvalue().replace(b"image-rendering:crisp-edges;image-rendering:pixelated", b"")  # smooth brains
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    # Without this rule, browsers scale the brain pictures smoothly.
+    return buffer.getvalue().replace(b"image-rendering:crisp-edges;image-rendering:pixelated", b"")

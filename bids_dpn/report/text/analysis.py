@@ -1,4 +1,7 @@
-"""Methods text that describes what ran at the group level. A citation is written [@key]."""
+"""Methods text that describes what ran at the group level. A citation is written [@key].
+
+Numbers come from the summary, so a report that is rebuilt by a later version still quotes those that ran.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,27 +9,17 @@ from typing import Any
 
 import pandas as pd
 
+from bids_dpn.analyses.facts import TrainingFacts
 from bids_dpn.cohort.alignment import SAME_TR
 from bids_dpn.cohort.assembly import left_out
 from bids_dpn.errors import listing
+from bids_dpn.models.kinds import KINDS
+from bids_dpn.report.summary import Summary
+from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.report.text.extraction import extraction_text, named_atlas
+from bids_dpn.report.text.numerals import cardinal, fraction
+from bids_dpn.stats.groups import ALPHA
 
-ENCODER = "three blocks of convolution over time, batch normalisation and ReLU ({width}, {width} and {wide} channels)"
-MODELS = {
-    "dualpath": f"DualPathNet: {ENCODER}, pooled both by the mean and by attention",
-    "global": f"DualPathNet's global path: {ENCODER}, pooled by the mean",
-    "attention": f"DualPathNet's attention path: {ENCODER}, pooled by attention",
-    "lstm": f"{ENCODER}, followed by an LSTM",
-    "stdnn": (
-        "stDNN: two blocks of convolution, ReLU and max pooling ({width} and {wide} channels), with the LDAM loss "
-        "and deferred re-weighting [@ldam]"
-    ),
-    "dualpath-conn": (
-        f"an ensemble of five DualPathNets ({ENCODER}, pooled both by the mean and by attention), joined by ridge "
-        "regression on the tangent-space covariance [@tangent] of series smoothed over neighbouring volumes; the "
-        "paths and covariates were fused by logistic regression on inner-fold predictions"
-    ),
-}
 CONTROLS = {
     "projection": "refitting after regressing out the covariates",
     "combat": "refitting after ComBat harmonisation [@combat], with and without site as an input",
@@ -36,87 +29,119 @@ CONTROLS = {
 }
 
 
-def _cohort(summary: dict[str, Any], people: pd.DataFrame, runs: pd.DataFrame) -> Iterator[str]:
-    options, counts = summary["Options"], people["group"][people["included"]].value_counts()
-    yield (
-        f"We compared {summary['Target']} = {summary['Positive']} (n = {counts.get(summary['Positive'], 0)}) with "
-        f"{summary['Negative']} (n = {counts.get(summary['Negative'], 0)}) in task {summary['Task']}."
+def _series(summary: Summary) -> str:
+    study = summary.study
+    if study.cleaning:
+        return extraction_text(study.cleaning, study.atlas)
+    return (
+        f"Ready-made series of {study.regions} regions of {named_atlas(study.atlas)} were z-scored "
+        f"and analysed with bids_dpn {study.software_version}."
     )
-    for segment in options["segments"]:
-        yield f"Only volumes {segment} were used, z-scored again."
+
+
+def _screening(options: dict[str, Any], runs: pd.DataFrame) -> str:
+    """Name the limits that runs had to meet, except those that could be checked for no run."""
+    if options["skip_qc"]:
+        return "Nobody was excluded for motion or coverage."
     rules = {
         "mean_fd": f"mean framewise displacement over {options['max_mean_fd']:g} mm",
         "repaired": f"over {options['max_repaired']:.0%} of volumes repaired",
         "missing_regions": f"over {options['max_missing_regions']:.0%} of regions missing",
     }
-    used = runs[runs["included"]]
-    applied = [
-        rule + " (where known)" * bool(used[name].isna().any()) for name, rule in rules.items() if runs[name].count()
-    ]
+    included = rows_where(runs, included=True)
+    applied = []
+    for measure, rule in rules.items():
+        if runs[measure].isna().all():
+            continue
+        if included[measure].isna().any():
+            applied.append(f"{rule} (where known)")
+        else:
+            applied.append(rule)
+    return f"Runs were screened for {', and for '.join(applied)}."
+
+
+def _cohort(summary: Summary, people: pd.DataFrame, runs: pd.DataFrame) -> Iterator[str]:
+    study = summary.study
+    positives = rows_where(people, included=True, group=study.positive)
+    negatives = rows_where(people, included=True, group=study.negative)
     yield (
-        "Nobody was excluded for motion or coverage."
-        if options["skip_qc"]
-        else f"Runs were screened for {', and for '.join(applied)}."
+        f"We compared {study.target} = {study.positive} (n = {len(positives)}) with "
+        f"{study.negative} (n = {len(negatives)}) in task {study.task}."
     )
+    for segment in summary.options["segments"]:
+        yield f"Only volumes {segment} were used, z-scored again."
+    yield _screening(summary.options, runs)
     if not people["included"].all():
         yield left_out(people.fillna({"reason": ""}))
-    tr = summary["RepetitionTime"]
-    if resampled := (abs(used["repetition_time"] / tr - 1) > SAME_TR).sum():
-        yield f"{resampled} of the {len(used)} runs were resampled to a repetition time of {tr:g} s."
+    used = rows_where(runs, included=True)
+    resampled = sum(abs(tr / study.repetition_time - 1) > SAME_TR for tr in used["repetition_time"])
+    if resampled:
+        yield f"{resampled} of the {len(used)} runs were resampled to a repetition time of {study.repetition_time:g} s."
     else:
-        yield f"The repetition time was {tr:g} s."
+        yield f"The repetition time was {study.repetition_time:g} s."
     if used["participant_id"].duplicated().any():
         yield "Each participant's logits were averaged over runs."
 
 
-def _training(summary: dict[str, Any]) -> Iterator[str]:
-    spec, options = summary["Spec"], summary["Options"]
-    yield (
-        "The classifier, built with PyTorch [@torch], was "
-        f"{MODELS[spec['model']].format(width=spec['width'], wide=2 * spec['width'])}."
-    )
-    yield f"Its covariates were: {listing(summary['CovariatesUsed'], 50)}."
-    if "Transfer" in summary:
+def _settings(summary: Summary) -> str:
+    """Give the optimiser's settings, or say how the search chose them."""
+    spec, options = summary.model.spec, summary.options
+    if not options["search_trials"]:
+        return (
+            f"learning rate {spec['learning_rate']:g}, batch size {spec['batch_size']}, dropout {spec['dropout']:g}, "
+            f"weight decay {spec['weight_decay']:g}"
+        )
+    search = f"settings chosen by AUC on inner folds from {options['search_trials']} random draws [@optuna]"
+    if options["search_pruning"] == "yes":
+        search += ", pruned by successive halving"
+    return search
+
+
+def _epochs(training: TrainingFacts) -> str:
+    fewest, most = min(training.epochs), max(training.epochs)
+    if fewest == most:
+        return str(most)
+    return f"{fewest} to {most}"
+
+
+def _classifier(summary: Summary) -> Iterator[str]:
+    """Describe the model and its training, by filling in the sentences of its `ModelKind`."""
+    model, training = summary.model, summary.training
+    kind = KINDS[model.spec["model"]]
+    fields = {name: cardinal(value) for name, value in model.model_constants.items()}
+    fields |= {"width": model.spec["width"], "wide": 2 * model.spec["width"]}
+    if training:
+        fields |= {"settings": _settings(summary), "epochs": _epochs(training)}
+    yield f"The classifier, built with PyTorch [@torch], was {kind.methods.format(**fields)}."
+    yield f"Its covariates were: {listing(model.covariates_used, 50)}."
+    if summary.transfer:
         yield (
-            f"Nothing was fitted on this cohort: {summary['Folds']} saved fold models each scored the participants "
+            f"Nothing was fitted on this cohort: {model.folds} saved fold models each scored the participants "
             "that they had not trained on, and their logits were averaged."
         )
-        return
-    settings = (
-        f"learning rate {spec['learning_rate']:g}, batch size {spec['batch_size']}, dropout {spec['dropout']:g}, "
-        f"weight decay {spec['weight_decay']:g}"
-    )
-    if options["search_trials"]:
-        pruned = ", pruned by successive halving" * (options["search_pruning"] == "yes")
-        settings = (
-            f"settings chosen by AUC on inner folds from {options['search_trials']} random draws [@optuna]{pruned}"
-        )
-    if spec["model"] == "dualpath-conn":
-        yield (
-            f"The networks were trained with AdamW ({settings}) for {spec['max_epochs']} epochs of one cycle, on "
-            "crops that blend two participants of one class, with crops and attention drawn to any moment at which "
-            "the training classes' mean responses differed."
-        )
-    else:
-        least, most = min(summary["Epochs"]), max(summary["Epochs"])
-        yield f"It was trained with Adam ({settings}) for {f'{least} to ' * (least < most)}{most} epochs."
-        if stopped := sum(summary["EarlyStopping"]):
+    elif training:
+        yield kind.training_methods.format(**fields)
+        if any(training.early_stopping):
+            share = fraction(model.model_constants["stopping_folds"])
             yield (
-                f"In {stopped} of the {summary['Folds']} folds, an inner tenth of the training set chose the epoch "
-                f"with the best accuracy, of at most {spec['max_epochs']}."
+                f"In {sum(training.early_stopping)} of the {model.folds} folds, an inner {share} of the training set "
+                f"chose the epoch with the best accuracy, of at most {model.spec['max_epochs']}."
             )
 
 
-def _evaluation(summary: dict[str, Any], baselines: list[str]) -> Iterator[str]:
-    options = summary["Options"]
-    folds = (
-        f"{summary['Folds']} folds given by {options['fold_column']}"
-        if "fold_column" in options
-        else f"{summary['Folds']} stratified folds"
-    )
-    repeats = f", repeated {options['repeats']} times" * (options["repeats"] > 1)
-    yield f"We cross-validated over {folds}{repeats}, and never trained on a held-out participant or a listed relative."
-    yield "Scores are means over folds, with 95% intervals from 1,000 bootstrap samples of families."
+def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
+    if summary.transfer:
+        return
+    model, options = summary.model, summary.options
+    if "fold_column" in options:
+        folds = f"{model.folds} folds given by {options['fold_column']}"
+    else:
+        folds = f"{model.folds} stratified folds"
+    if options["repeats"] > 1:
+        folds += f", repeated {options['repeats']} times"
+    yield f"We cross-validated over {folds}, and never trained on a held-out participant or a listed relative."
+    yield f"Scores are means over folds, with 95% intervals from {model.bootstraps:,} bootstrap samples of families."
+    baselines = [name for name in predictions["model"].unique() if name != model.model]
     if baselines:
         yield (
             f"Baselines ({listing(baselines, 20)}) [@sklearn] ran on the same folds, and were compared by the "
@@ -127,99 +152,123 @@ def _evaluation(summary: dict[str, Any], baselines: list[str]) -> Iterator[str]:
             f"The cross-validation was repeated with {options['permutations']} permutations of the labels, within "
             "site and by family."
         )
-    if summary["Controls"]:
-        yield f"Controls were: {'; '.join(CONTROLS[name] for name in summary['Controls'])}."
+    if summary.controls and summary.controls.controls:
+        yield f"Controls were: {'; '.join(CONTROLS[name] for name in summary.controls.controls)}."
 
 
-def _attribution(summary: dict[str, Any]) -> Iterator[str]:
+def _attribution(summary: Summary) -> Iterator[str]:
+    attribution = summary.attribution
+    if attribution is None:
+        return
     yield (
         "Each participant's logit was attributed to regions and volumes by Integrated Gradients [@ig] (zero baseline, "
-        f"{summary['Options']['ig_steps']} Gauss-Legendre steps for the neural paths), using only models that had not "
+        f"{summary.options['ig_steps']} Gauss-Legendre steps for the neural paths), using only models that had not "
         "trained on them."
     )
-    if summary["NotTimeLocked"]:
+    if attribution.not_time_locked:
         yield (
             "Regions were ranked by absolute attribution summed over time, as the median over folds of each "
             "group's mean."
         )
     else:
         yield (
-            "Regions were ranked by their number of cells among the top 5% of the region-by-time map of absolute "
-            "attribution, the median over folds of each group's mean."
+            f"Regions were ranked by their number of cells among the top {100 * attribution.top_cells:g}% of the "
+            "region-by-time map of absolute attribution, the median over folds of each group's mean."
         )
-    if summary["DevAtlas"]:
+    if attribution.dev_atlas:
         yield "Regions were assigned to Dev-Atlas [@devatlas] networks by overlap."
 
 
-def _inference(summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Iterator[str]:
-    options = summary["Options"]
-    if "AdjustedFor" in summary:
+def _contrast(summary: Summary, enrichment: pd.DataFrame) -> Iterator[str]:
+    contrast = summary.contrast
+    if contrast is None:
+        return
+    variance_factor = cardinal(round(contrast.widening**2, 6))
+    yield (
+        "Signed attribution was standardised within folds and compared between groups, adjusting for "
+        f"{listing(['fold', *contrast.adjusted_for], 30)}, by {contrast.contrast_permutations:,} Freedman-Lane "
+        f"permutations [@lane] of families, with the null widened by the square root of {variance_factor} for the "
+        "dependence between folds, and the family-wise error held by the maximum statistic."
+    )
+    tested = "distances between fingerprints (each region's median attribution over time) within against between groups"
+    if len(enrichment):
+        tested = f"network enrichment, and {tested}"
+    yield f"The same permutations tested {tested}."
+
+
+def _events(summary: Summary, timecourse: pd.DataFrame) -> Iterator[str]:
+    if not summary.tested_events:
+        return
+    if summary.options["event_correction"] == "none":
         yield (
-            "Signed attribution was standardised within folds and compared between groups, adjusting for "
-            f"{listing(['fold', *summary['AdjustedFor']], 30)}, by 1,999 Freedman-Lane permutations [@lane] of "
-            "families, with the null widened by the square root of two for the dependence between folds, and the "
-            "family-wise error held by the maximum statistic."
+            f"Events were runs of volumes at which attention differed by Welch's t-test at p < {ALPHA:g}, without "
+            "correction."
         )
+        return
+    adjusted = "adjusted likewise"
+    if timecourse["fd_positive"].notna().any():
+        adjusted += " and for nearby motion"
+    yield (
+        f"Events were runs of p < {ALPHA:g} in log attention less its median over time, {adjusted}, "
+        "whose cluster mass passed the permutation test; each is given at half its peak."
+    )
+
+
+def _behavior(summary: Summary, plsc: pd.DataFrame) -> Iterator[str]:
+    options = summary.options
+    if summary.attribution and options["behavior"]:
+        groups = "each group" if options["behavior_groups"] == "each" else "the positive group"
         yield (
-            f"The same permutations tested {'network enrichment, and ' * bool(len(tables['enrichment']))}distances "
-            "between fingerprints (each region's median attribution over time) within against between groups."
+            f"Within {groups}, {listing(options['behavior'], 50)} were related to fingerprints by Spearman "
+            "correlation and to the top regions' attribution by partial correlation, with FDR correction."
         )
-    if not summary["NotTimeLocked"] and "NoEvents" not in summary:
-        if options["event_correction"] == "none":
-            yield (
-                "Events were runs of volumes at which attention differed by Welch's t-test at p < 0.05, without "
-                "correction."
-            )
-        else:
-            motion = " and for nearby motion" * bool(tables["timecourse"]["fd_positive"].count())
-            yield (
-                f"Events were runs of p < 0.05 in log attention less its median over time, adjusted likewise{motion}, "
-                "whose cluster mass passed the permutation test; each is given at half its peak."
-            )
-    if options["behavior"]:
-        yield (
-            f"Within {'each group' if options['behavior_groups'] == 'each' else 'the positive group'}, "
-            f"{listing(options['behavior'], 50)} were related to fingerprints by Spearman correlation and to the top "
-            "regions' attribution by partial correlation, with FDR correction."
-        )
-    if len(tables["plsc"]):
+    if summary.behavior and len(plsc):
         yield (
             "Among participants who had every score, PLSC [@plsc] related them to attribution in "
-            f"{summary['LatentFeatures']}, with 5,000 permutations and bootstrap samples."
+            f"{summary.behavior.latent_features}, with {summary.behavior.plsc_draws:,} permutations and bootstrap "
+            "samples."
         )
 
 
-def _film(options: dict[str, Any]) -> Iterator[str]:
+def _film(summary: Summary) -> Iterator[str]:
+    if summary.film is None:
+        return
+    options = summary.options
     if "annotation_file" in options:
         yield "The film's scenes and their labels were given in a table."
     elif "stimulus" in options:
-        embedder, captioner = (Path(options[name]).name for name in ("embedding_model", "caption_model"))
-        yield (
-            f"The film was cut into scenes with PySceneDetect. Scenes were model-labelled: {embedder} embedded a "
-            "frame a second, for k-means clusters and zero-shot emotion over 30 prompts"
-            + (f", and {captioner} captioned each middle frame." if captioner != "none" else ".")
+        embedder = Path(options["embedding_model"]).name
+        captioner = Path(options["caption_model"]).name
+        labelling = (
+            f"{embedder} embedded a frame a second, for k-means clusters and zero-shot emotion over "
+            f"{summary.film.emotion_prompts} prompts"
         )
+        if captioner != "none":
+            labelling += f", and {captioner} captioned each middle frame"
+        yield f"The film was cut into scenes with PySceneDetect. Scenes were model-labelled: {labelling}."
     if "ratings_file" in options:
         yield (
             "Continuous ratings were z-scored within rater and averaged, and their correlation with the group time "
             "courses was tested against circular shifts."
         )
-    if options.keys() & {"annotation_file", "stimulus", "ratings_file"}:
-        yield f"The film began {options['stimulus_onset']:g} s into the scan, and was aligned with a lag of 4 s."
-
-
-def group_text(summary: dict[str, Any], tables: dict[str, pd.DataFrame]) -> list[str]:
-    """Describe an analysis, in paragraphs."""
-    baselines = [name for name in tables["predictions"]["model"].unique() if name != summary["Model"]]
-    ready_made = (
-        f"Ready-made series of {summary['Regions']} regions of {named_atlas(summary['Atlas'])} were z-scored "
-        f"and analysed with bids_dpn {summary['SoftwareVersion']}."
+    yield (
+        f"The film began {options['stimulus_onset']:g} s into the scan, and was aligned with a lag of "
+        f"{summary.study.lag:g} s."
     )
+
+
+def group_text(summary: Summary, tables: Tables) -> list[str]:
+    """Describe an analysis, in paragraphs. A part that did not run yields no sentence."""
     paragraphs = [
-        [extraction_text(summary["Cleaning"], summary["Atlas"]) if summary["Cleaning"] else ready_made],
-        [*_cohort(summary, tables["cohort"], tables["runs"]), *_training(summary)],
-        [] if "Transfer" in summary else list(_evaluation(summary, baselines)),
-        *((list(_attribution(summary)), list(_inference(summary, tables))) if "NotTimeLocked" in summary else ()),
-        list(_film(summary["Options"])),
+        [_series(summary)],
+        [*_cohort(summary, tables["cohort"], tables["runs"]), *_classifier(summary)],
+        [*_evaluation(summary, tables["predictions"])],
+        [*_attribution(summary)],
+        [
+            *_contrast(summary, tables["enrichment"]),
+            *_events(summary, tables["timecourse"]),
+            *_behavior(summary, tables["plsc"]),
+        ],
+        [*_film(summary)],
     ]
     return [" ".join(sentences) for sentences in paragraphs if sentences]

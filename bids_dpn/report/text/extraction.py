@@ -1,15 +1,19 @@
-"""How series were made, in words. A citation is written [@key]."""
+"""Methods text that describes how series were made. A citation is written [@key]."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from bids_dpn import __version__
+from bids_dpn.report.text.numerals import cardinal, ordinal
+from bids_dpn.series.cleaning import FILTER_ORDER
+from bids_dpn.series.confounds import COMPONENTS
 
 REGRESSORS = {
     "paper": "six motion parameters and mean white-matter and CSF signal",
     "24p": "24 motion parameters",
     "27p": "24 motion parameters and mean white-matter, CSF and global signal",
     "36p": "motion, white-matter, CSF and global signal with their derivatives and squares (36P)",
-    "acompcor": "six motion parameters and up to five aCompCor components",
+    "acompcor": f"six motion parameters and up to {cardinal(COMPONENTS)} aCompCor components",
     "gsr": "six motion parameters and mean white-matter, CSF and global signal",
     "gsr_only": "the global signal",
 }
@@ -17,27 +21,54 @@ REGRESSORS = {
 
 def named_atlas(name: str) -> str:
     """Name an atlas, and cite it if it is the default."""
-    return f"the {name} atlas" + " [@brainnetome]" * (name == "Brainnetome")
+    if name == "Brainnetome":
+        return "the Brainnetome atlas [@brainnetome]"
+    return f"the {name} atlas"
+
+
+def _repaired_volumes(dummy_scans: int | None, fd_thresh: float) -> list[str]:
+    kinds = []
+    if dummy_scans is None:
+        kinds.append("non-steady-state volumes")
+    elif dummy_scans:
+        kinds.append(f"the first {dummy_scans} volumes")
+    if fd_thresh:
+        kinds.append(f"volumes with framewise displacement over {fd_thresh:g} mm")
+    return kinds
+
+
+def _filtering(high_pass: float, low_pass: float) -> str:
+    if high_pass and low_pass:
+        band = f"to {high_pass:g}-{low_pass:g} Hz"
+    elif high_pass:
+        band = f"above {high_pass:g} Hz"
+    elif low_pass:
+        band = f"below {low_pass:g} Hz"
+    else:
+        return "Series were detrended."
+    return f"Series were detrended and filtered {band} (zero-phase {ordinal(FILTER_ORDER)}-order Butterworth)."
+
+
+def _sentences(settings: dict[str, Any], atlas: str) -> Iterator[str]:
+    averaging = "averaging"
+    if settings["smoothing"]:
+        averaging += f", after {settings['smoothing']:g} mm Gaussian smoothing,"
+    yield (
+        f"Region series were extracted from fMRIPrep [@fmriprep] output with bids_dpn {__version__}, by "
+        f"{averaging} the voxels of each region of {named_atlas(atlas)} within the brain mask."
+    )
+    yield f"Regions under {settings['min_coverage']:.0%} covered were treated as missing."
+    repaired = _repaired_volumes(settings["dummy_scans"], settings["fd_thresh"])
+    if repaired:
+        yield f"We interpolated {' and '.join(repaired)} by cubic splines, and kept them in place."
+    yield _filtering(settings["high_pass"], settings["low_pass"])
+    # A word of --denoise is a strategy, or else the name of a column.
+    regressors = [REGRESSORS.get(word.lower(), word) for word in settings["denoise"] if word.lower() != "none"]
+    if regressors:
+        yield f"We regressed out {'; '.join(regressors)}, treated likewise and fitted on the uninterpolated volumes."
+    yield "Each series was z-scored."
 
 
 def extraction_text(settings: dict[str, Any], atlas: str) -> str:
-    """Describe how series were made."""
-    high, low, fd, dummies = (settings[key] for key in ("high_pass", "low_pass", "fd_thresh", "dummy_scans"))
-    smoothed = f", after {settings['smoothing']:g} mm Gaussian smoothing," if settings["smoothing"] else ""
-    repaired = ["non-steady-state volumes" if dummies is None else f"the first {dummies} volumes"] * (dummies != 0)
-    repaired += [f"volumes with framewise displacement over {fd:g} mm"] * bool(fd)
-    band = f"to {high:g}-{low:g} Hz" if high and low else f"above {high:g} Hz" if high else f"below {low:g} Hz"
-    regressors = [REGRESSORS.get(word.lower(), word) for word in settings["denoise"] if word.lower() != "none"]
-    sentences = [
-        f"Region series were extracted from fMRIPrep [@fmriprep] output with bids_dpn {__version__}, by "
-        f"averaging{smoothed} the voxels of each region of {named_atlas(atlas)} within the brain mask.",
-        f"Regions under {settings['min_coverage']:.0%} covered were treated as missing.",
-        f"We interpolated {' and '.join(repaired)} by cubic splines, and kept them in place." * bool(repaired),
-        "Series were detrended"
-        + f" and filtered {band} (zero-phase fifth-order Butterworth)" * bool(high or low)
-        + ".",
-        f"We regressed out {'; '.join(regressors)}, treated likewise and fitted on the uninterpolated volumes."
-        * bool(regressors),
-        "Each series was z-scored.",
-    ]
-    return " ".join(filter(None, sentences))
+    """Describe in a paragraph how series were made, given the cleaning options and the atlas's name."""
+    return " ".join(_sentences(settings, atlas))

@@ -5,11 +5,14 @@ import tomllib
 from pathlib import Path
 
 REFERENCES = tomllib.loads(Path(__file__).with_name("references.toml").read_text("utf-8"))
+CITATION = re.compile(rf"\[@({'|'.join(REFERENCES)})\]")
 
 
 def with_references(paragraphs: list[str]) -> str:
-    """Replace citations by numbers, and list them after the text."""
-    text, citation = "\n\n".join(paragraphs), re.compile(rf"\[@({'|'.join(REFERENCES)})\]")
-    keys = list(dict.fromkeys(citation.findall(text)))
-    references = [f"[{number}] {REFERENCES[key]}" for number, key in enumerate(keys, 1)]
-    return "\n\n".join([citation.sub(lambda match: f"[{keys.index(match[1]) + 1}]", text), *references]) + "\n"
+    """Join paragraphs, number their citations in order of appearance, and list the works after the text."""
+    text = "\n\n".join(paragraphs)
+    cited = dict.fromkeys(CITATION.findall(text))
+    for number, key in enumerate(cited, 1):
+        text = text.replace(f"[@{key}]", f"[{number}]")
+        text += f"\n\n[{number}] {REFERENCES[key]}"
+    return text + "\n"

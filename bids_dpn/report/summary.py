@@ -1,0 +1,54 @@
+"""An analysis's summary.json, as typed sections."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from bids_dpn.analyses import facts
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The facts that the report quotes. A section is None if its part of the analysis did not run."""
+
+    study: facts.StudyFacts
+    model: facts.ModelFacts
+    training: facts.TrainingFacts | None
+    transfer: facts.TransferFacts | None
+    permutation: facts.PermutationFacts | None
+    controls: facts.ControlFacts | None
+    attribution: facts.AttributionFacts | None
+    maps: facts.MapFacts | None
+    contrast: facts.ContrastFacts | None
+    no_events: facts.NoEventsFacts | None
+    behavior: facts.BehaviorFacts | None
+    film: facts.FilmFacts | None
+
+    @classmethod
+    def of(cls, content: dict[str, Any]) -> Self:
+        """Sort the content of summary.json into its sections."""
+        return cls(
+            study=facts.StudyFacts.model_validate(content),
+            model=facts.ModelFacts.model_validate(content),
+            training=facts.TrainingFacts.within(content),
+            transfer=facts.TransferFacts.within(content),
+            permutation=facts.PermutationFacts.within(content),
+            controls=facts.ControlFacts.within(content),
+            attribution=facts.AttributionFacts.within(content),
+            maps=facts.MapFacts.within(content),
+            contrast=facts.ContrastFacts.within(content),
+            no_events=facts.NoEventsFacts.within(content),
+            behavior=facts.BehaviorFacts.within(content),
+            film=facts.FilmFacts.within(content),
+        )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options that the analysis ran with. One that was not given, and has no default, is absent."""
+        return self.study.options
+
+    @property
+    def tested_events(self) -> bool:
+        """Whether attention was compared between the groups at each moment."""
+        if self.attribution is None or self.attribution.not_time_locked:
+            return False
+        return self.no_events is None
