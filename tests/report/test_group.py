@@ -1,12 +1,16 @@
 import re
+import shutil
 from html.parser import HTMLParser
 
-import nibabel as nib
 import numpy as np
+import pandas as pd
+import pytest
 
-from bids_dpn.io.images import Volume
-from bids_dpn.report import brain
-from tests.helpers import QUICK, make_people, make_series, results_in, write
+from bids_dpn.cli import main
+from bids_dpn.formats import RESULTS
+from bids_dpn.io.results import SUMMARY, Results
+from bids_dpn.report.group import page_of, write_comparison, write_report
+from tests.helpers import QUICK, make_people, make_series, results_in, snapshot, write
 
 HOSTILE = '=<img src=x onerror="alert(1)">$\\bad$/../'
 
@@ -21,44 +25,78 @@ class Tags(HTMLParser):
         self.attributes += attrs
 
 
-def test_users_text_stays_text_and_the_page_needs_no_other_file(app, data, out):
-    people = make_series(data).assign(mean_fd=0.1)
-    write(data / "participants.tsv", people.replace({"patient": HOSTILE, "A": HOSTILE}))
-    app(f"group {QUICK}")
-    page = next(out.glob("group_*.html")).read_text()
-    attributes = Tags(page).attributes
-    assert "&lt;img src=x" in page and "onerror" not in dict(attributes)
-    assert all(value.startswith(("data:", "#")) for name, value in attributes if name in ("src", "href"))
-    assert not any(re.search(r'(^|\t)"?=', path.read_text(), re.MULTILINE) for path in out.rglob("*.tsv"))
+@pytest.fixture(scope="module")
+def analysed(tmp_path_factory):
+    """Run the command once, delete its input, and return its output folder.
 
-
-def test_the_report_warns_and_is_rebuilt_from_the_files_alone(app, data, out):
+    The target is sex, which is also a usual covariate. Age is confounded with it, one participant's motion is unknown,
+    and a level of the target and a site have a hostile name.
+    """
+    root = tmp_path_factory.mktemp("report")
     people = make_people(24)
-    make_series(data, people.assign(age=people["age"] + 20 * (people["group"] == "patient")))
-    app(f"group {QUICK}")
-    (path,) = out.glob("group_*.html")
-    page = path.read_text()
-    assert (
-        "confounded with age" in page and "It was not given to the model" in page and "Head motion is unknown" in page
-    )
-    assert "Its covariates were: sex, site" in page and "2 stratified folds" in page
-    path.unlink()
-    for series in data.rglob("*timeseries.tsv"):
-        series.unlink()
-    app("group --reports-only --analysis-name", results_in(out).folder.name)
-    assert path.read_text() == page
+    people["age"] += np.where(people["sex"] == "F", 20, 0)
+    people["mean_fd"] = [np.nan] + [0.1] * 23
+    make_series(root / "data", people.replace({"F": HOSTILE, "A": HOSTILE}))
+    options = [*QUICK.split(), "--nprocs", "1", "--device", "cpu", "--target", "sex", "--positive", HOSTILE]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BIDS_DPN_DATA", str(root / "none"))
+        assert main.run([str(root / "data"), str(root / "out"), "group", *options]) == 0
+    shutil.rmtree(root / "data")
+    return root / "out"
 
 
-def test_the_target_is_not_called_a_confound(app, data, out):
-    make_series(data)
-    app(f"group {QUICK} --skip-attribution --target sex --positive F")
-    assert "confounded with" not in next(out.glob("group_*.html")).read_text()
+@pytest.fixture
+def page(analysed):
+    (path,) = analysed.glob("group_*.html")
+    return path.read_text()
 
 
-def test_a_left_frontal_region_is_drawn_on_the_left_and_in_front():
-    labels = np.zeros((40, 48, 40), "i2")
-    labels[:18, 34:] = 1
-    views = brain.views(Volume(labels, nib.affines.from_matvec(4 * np.eye(3), [-78, -110, -70])), in_mni152=True)
-    centre = {view.title: np.argwhere(view.labels).mean(0) / view.labels.shape for view in views if view.labels.any()}
-    assert not any(title.startswith("Right") for title in centre)
-    assert centre["Left, lateral"][1] < 0.3 < 0.7 < centre["Left, medial"][1] and (centre["z = 6 mm"] < 0.4).all()
+@pytest.fixture
+def copy(analysed, out):
+    """Return the results alone, in another place."""
+    shutil.copytree(analysed / "group", out / "group", ignore=shutil.ignore_patterns("figures"))
+    return results_in(out)
+
+
+def test_users_text_stays_text_and_the_page_needs_no_other_file(analysed, page):
+    attributes = Tags(page).attributes
+    assert "<h1>=&lt;img src=x" in page and "onerror" not in dict(attributes)
+    assert all(value.startswith(("data:", "#")) for name, value in attributes if name in ("src", "href"))
+    assert not any(re.search(r'(^|\t)"?=', path.read_text(), re.MULTILINE) for path in analysed.rglob("*.tsv"))
+
+
+def test_the_report_warns_and_describes_what_ran(page):
+    assert "confounded with age" in page and "It was not given to the model" in page
+    assert "Head motion is unknown" in page
+    assert "Its covariates were: site." in page and "2 stratified folds" in page
+
+
+def test_the_target_is_not_called_a_confound(page):
+    assert re.findall(r"confounded with (\w+)", page) == ["age"]
+
+
+def test_the_report_is_rebuilt_from_the_files_alone(page, copy):
+    assert write_report(copy.folder).read_text() == page
+
+
+def test_captions_quote_the_numbers_that_ran(page, copy):
+    write(copy.folder / SUMMARY, RESULTS.stamped(copy.summary() | {"TopRegions": 3, "Lag": 5.5}))
+    copy.write("stimuli", pd.DataFrame({"run": [None], "onset": 10.0, "duration": 4.0, "trial_type": "face"}))
+    rebuilt = write_report(copy.folder).read_text()
+    assert "in their own top 12." in page
+    assert "in their own top 3." in rebuilt and "are drawn 5.5 s late" in rebuilt
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_comparison_links_its_analyses_and_leaves_its_results_alone(copy, out, labelled):
+    both = Results(out / "group" / "both", "task-film+rest")
+    scores = pd.concat(copy.read("metrics").assign(analysis=name, n=24) for name in ("film", "rest"))
+    both.write("metrics", scores if labelled else scores.head(0))
+    write(both.folder / SUMMARY, RESULTS.stamped({"Prefix": both.prefix}))
+    before = snapshot(both.folder)
+    path = write_comparison(both.folder, {"film": out / "group" / "first", "rest": out / "group" / "second"})
+    text = path.read_text()
+    assert path == page_of(both.folder) == out / "group_both.html"
+    assert '<a href="./group_first.html">film</a>, <a href="./group_second.html">rest</a>' in text
+    assert ("<td>rest</td><td>24</td><td>dualpath</td>" in text) == ("image/svg" in text) == labelled
+    assert {file: content for file, content in snapshot(both.folder).items() if file.suffix != ".svg"} == before
