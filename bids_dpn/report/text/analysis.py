@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from bids_dpn.analyses.facts import TrainingFacts
-from bids_dpn.cohort.alignment import SAME_TR
 from bids_dpn.cohort.assembly import left_out
+from bids_dpn.cohort.resampling import needs_resampling
 from bids_dpn.errors import listing
 from bids_dpn.models.kinds import KINDS
 from bids_dpn.report.summary import Summary
@@ -74,7 +74,7 @@ def _cohort(summary: Summary, people: pd.DataFrame, runs: pd.DataFrame) -> Itera
     if not people["included"].all():
         yield left_out(people.fillna({"reason": ""}))
     used = rows_where(runs, included=True)
-    resampled = sum(abs(tr / study.repetition_time - 1) > SAME_TR for tr in used["repetition_time"])
+    resampled = sum(needs_resampling(tr, study.repetition_time) for tr in used["repetition_time"])
     if resampled:
         yield f"{resampled} of the {len(used)} runs were resampled to a repetition time of {study.repetition_time:g} s."
     else:
