@@ -13,8 +13,9 @@ from bids_dpn.cohort.data import Cohort
 from bids_dpn.errors import UsageError
 from bids_dpn.models.devices import resolve_device
 from bids_dpn.models.fit import fit
+from bids_dpn.models.kinds import networks
 from bids_dpn.models.spec import Spec
-from bids_dpn.options.groups import NETWORKS, Training, validated
+from bids_dpn.options.groups import Training, validated
 from bids_dpn.series.reading import MIN_VOLUMES
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
@@ -78,8 +79,8 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
                 f"y must give one of two classes for each of the {len(X)} series; "
                 f"it has {len(labels)} values in {len(classes)} classes."
             )
-        if self.model not in NETWORKS:
-            raise ValueError(f"model is {self.model!r}; choose one of {', '.join(NETWORKS)}.")
+        if self.model not in networks():
+            raise ValueError(f"model is {self.model!r}; choose one of {', '.join(networks())}.")
         try:
             settings = validated(Training, {name: getattr(self, name) for name in Training.model_fields})
         except UsageError as error:

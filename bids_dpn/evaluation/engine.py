@@ -13,13 +13,12 @@ from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import Splits, seed_for
 from bids_dpn.errors import DataError
 from bids_dpn.execution.cache import code_key
-from bids_dpn.execution.executor import Executor, Spare
+from bids_dpn.execution.executor import Spare, Workspace
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.saved import SavedModel
 from bids_dpn.models.spec import Spec
-from bids_dpn.options.groups import NETWORKS
 from bids_dpn.types import Array
 
 
@@ -68,17 +67,15 @@ class Engine:
 
     cohort: Cohort
     key: str
-    work: Path
-    executor: Executor
-    device: str
+    workspace: Workspace
 
     def path(self, job: Fit) -> Path:
         """Return where a fit's predictions are kept; its model, if kept, lies beside them."""
-        device = self.device.partition(":")[0] if job.spec.model in NETWORKS else "cpu"
+        device = self.workspace.device.partition(":")[0] if job.spec.kind.is_network else "cpu"
         key = digest(
             code_key(), self.key, asdict(job.spec), job.train, job.test, job.labels[job.train], job.seed, device
         )
-        return self.work / "fits" / f"{key}.json"
+        return self.workspace.folder / "fits" / f"{key}.json"
 
     def saved(self, job: Fit) -> SavedModel:
         """Return a fit's kept model."""
@@ -95,9 +92,9 @@ class Engine:
             for path, job in sorted(zip(paths, jobs, strict=True), key=lambda pair: pair[1].keep_model)
             if not self._done(job, path)
         }
-        longest_first = sorted(todo, key=lambda path: todo[path].spec.model not in NETWORKS)
-        tasks = [(todo[path], self.cohort, path, self.device) for path in longest_first]
-        self.executor.map(_perform, tasks, title, spare)
+        longest_first = sorted(todo, key=lambda path: not todo[path].spec.kind.is_network)
+        tasks = [(todo[path], self.cohort, path, self.workspace.device) for path in longest_first]
+        self.workspace.executor.map(_perform, tasks, title, spare)
         return [self._predictions(job, path) for job, path in zip(jobs, paths, strict=True)]
 
     def table(self, jobs: Sequence[Fit], title: str, spare: Spare = ()) -> pd.DataFrame:

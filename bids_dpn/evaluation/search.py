@@ -12,29 +12,24 @@ from bids_dpn.cohort.splits import fewest_families, seed_for, stratified
 from bids_dpn.errors import DataError
 from bids_dpn.evaluation.engine import Engine, Fit
 from bids_dpn.evaluation.metrics import mean_auc
+from bids_dpn.models.kinds import KINDS, Choice, IntegerRange, SearchRange
 
 INNER_FOLDS = 5
 PRUNED_RUNGS = 3
 SURVIVING = 4  # one trial in this many goes on to the next inner fold
 
 
+def _distribution(values: SearchRange) -> BaseDistribution:
+    if isinstance(values, Choice):
+        return CategoricalDistribution(values.values)
+    if isinstance(values, IntegerRange):
+        return IntDistribution(values.low, values.high)
+    return FloatDistribution(values.low, values.high, log=values.log)
+
+
 def space(model: str) -> dict[str, BaseDistribution]:
-    """Return the ranges that a model's settings are drawn from."""
-    ranges: dict[str, BaseDistribution] = {
-        "batch_size": CategoricalDistribution([16, 32, 64]),
-        "dropout": FloatDistribution(0.3, 0.7),
-    }
-    if model == "dualpath-conn":
-        return ranges | {
-            "learning_rate": FloatDistribution(1e-3, 2e-2, log=True),
-            "weight_decay": FloatDistribution(0.01, 1, log=True),
-        }
-    ranges |= {
-        "learning_rate": FloatDistribution(1e-5, 1e-3, log=True),
-        "weight_decay": FloatDistribution(1e-6, 1e-3, log=True),
-        "patience": IntDistribution(3, 10),
-    }
-    return ranges | ({"alpha": FloatDistribution(0.3, 0.8)} if model == "dualpath" else {})
+    """Return the distributions that a model's settings are drawn from."""
+    return {setting: _distribution(values) for setting, values in KINDS[model].search_space.items()}
 
 
 @dataclass

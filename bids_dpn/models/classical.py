@@ -1,17 +1,17 @@
-"""Baselines from scikit-learn.
+"""Baselines: a scikit-learn classifier on one row of features for each person, the mean over their runs.
 
-Each sees one row per person, the mean over their runs, and keeps only its predictions.
+A kind of features is a function that learns what it must from the training cohort, and returns the function that
+computes them for any cohort. Baselines are never saved; only their predictions are.
 """
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import logit
-from sklearn import dummy, ensemble, linear_model, neighbors, svm, tree
 from sklearn.exceptions import ConvergenceWarning
 
 from bids_dpn.cohort.data import Cohort
@@ -21,29 +21,30 @@ from bids_dpn.models.tangent import flatten, tangent, whitener
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.types import Array
 
-SITE_DECODER = "site-decoder"
-Features = Callable[[Cohort], Array]
+Features = Callable[[Cohort], Array]  # returns (people, features)
+
+SMALLEST_PROBABILITY = 1e-6  # keeps the logit of a unanimous vote finite
 
 
-def _classifier(model: str, seed: int, people: int) -> Any:
-    return {
-        "majority": dummy.DummyClassifier(),
-        "knn": neighbors.KNeighborsClassifier(min(5, people)),
-        "tree": tree.DecisionTreeClassifier(random_state=seed),
-        "svm": svm.LinearSVC(random_state=seed),
-        "ridge": linear_model.RidgeClassifier(),
-        "lasso": linear_model.LogisticRegression(l1_ratio=1, solver="liblinear", random_state=seed),
-        "forest": ensemble.RandomForestClassifier(random_state=seed),
-        SITE_DECODER: linear_model.RidgeClassifier(class_weight="balanced"),
-    }.get(model, linear_model.LogisticRegression(max_iter=1000))
+def no_features(train: Cohort) -> Features:  # noqa: ARG001
+    """Describe everyone by a single zero."""
+    return lambda cohort: np.zeros((len(cohort), 1))
 
 
-def _correlations(cohort: Cohort) -> Array:
-    upper = np.triu_indices(cohort.series.shape[1], 1)
-    return cohort.per_person(((run.T @ run)[upper] / len(run) for run in cohort.runs()), "f4")
+def correlations(train: Cohort) -> Features:
+    """Describe a person by the correlation of each pair of regions."""
+    pairs = np.triu_indices(train.n_regions, 1)
+
+    def features(cohort: Cohort) -> Array:
+        by_run = ((run.T @ run)[pairs] / len(run) for run in cohort.runs())
+        return cohort.per_person(by_run, "f4")
+
+    return features
 
 
-def _confounds(train: Cohort) -> Features:
+def confounds(train: Cohort) -> Features:
+    """Describe a person by their covariates, head motion and length of scan, and nothing of their brain."""
+
     def table(cohort: Cohort) -> pd.DataFrame:
         return cohort.covariates.assign(mean_fd=cohort.people["mean_fd"], duration=cohort.people["duration"].round(3))
 
@@ -51,45 +52,42 @@ def _confounds(train: Cohort) -> Features:
     return lambda cohort: encoding.apply(table(cohort))
 
 
-def _tangents(train: Cohort) -> Features:
+def tangents(train: Cohort) -> Features:
+    """Describe a person by their covariance, in the tangent space at the training set's mean covariance."""
     whitening = whitener(map(torch.from_numpy, train.runs()), train.run_weights.tolist())
-    return lambda cohort: cohort.per_person(
-        (flatten(tangent(torch.from_numpy(run), whitening)).numpy() for run in cohort.runs()), "f4"
-    )
+
+    def features(cohort: Cohort) -> Array:
+        by_run = (flatten(tangent(torch.from_numpy(run), whitening)).numpy() for run in cohort.runs())
+        return cohort.per_person(by_run, "f4")
+
+    return features
 
 
-def _features(model: str, train: Cohort) -> Features:
-    if model == "majority":
-        return lambda cohort: np.zeros((len(cohort), 1))
-    if model == "confounds":
-        return _confounds(train)
-    return _tangents(train) if model in ("tangent", SITE_DECODER) else _correlations
+def _sites(cohort: Cohort) -> Array:
+    return cohort.people["site"].fillna("n/a").to_numpy(str)
 
 
 class ClassicalModel:
-    """A classifier on connectivity, on confounds, or on nothing.
-
-    The site decoder predicts site instead of the label.
-    """
+    """A baseline, fitted on `train` with the features and the classifier of its `ModelKind`."""
 
     def __init__(self, spec: Spec, train: Cohort, seed: int) -> None:
-        self.decodes_site = spec.model == SITE_DECODER
-        self.features = _features(spec.model, train)
+        self.decodes_site = spec.kind.decodes_site
+        self.features: Features = resolve_name(spec.kind.features)(train)
         features = self.features(train)
         self.adjust = for_features(spec.control, features, train)
-        targets = train.people["site"].fillna("n/a").to_numpy(str) if self.decodes_site else train.labels
+        targets = _sites(train) if self.decodes_site else train.labels
+        self.classifier = resolve_name(spec.kind.builder)(seed, len(train))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.classifier = _classifier(spec.model, seed, len(train)).fit(self.adjust(features, train), targets)
+            self.classifier.fit(self.adjust(features, train), targets)
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """Return each person's logit as `fused`; for the site decoder, whether it was `correct`."""
+        """Return each person's logit as `fused`; or, where site is decoded, whether it was `correct`."""
         features = self.adjust(self.features(cohort), cohort)
         if self.decodes_site:
-            return pd.DataFrame(
-                {"correct": self.classifier.predict(features) == cohort.people["site"].fillna("n/a").to_numpy(str)}
-            )
+            return pd.DataFrame({"correct": self.classifier.predict(features) == _sites(cohort)})
         if hasattr(self.classifier, "decision_function"):
-            scores = self.classifier.decision_function(features)
+            logits = self.classifier.decision_function(features)
         else:
-            scores = logit(self.classifier.predict_proba(features)[:, 1].clip(1e-6, 1 - 1e-6))
-        return pd.DataFrame({"fused": scores.astype("f8"), "threshold": 0.5})
+            probabilities = self.classifier.predict_proba(features)[:, 1]
+            logits = logit(probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
+        return pd.DataFrame({"fused": logits.astype("f8"), "threshold": 0.5})

@@ -12,6 +12,7 @@ from bids_dpn.models.kernels.dense import matmul
 from bids_dpn.models.kernels.switching import PathSum
 from bids_dpn.models.layers import Encoder, project, unpack
 from bids_dpn.models.network import Explanation, Network
+from bids_dpn.models.spec import Spec
 from bids_dpn.types import Array
 
 CACHED_VALUES = 1 << 20  # of the first layer, over the integration steps taken together
@@ -112,3 +113,18 @@ class DualPathNet(Network):
                 total.add(index, start, _through_relu(third.backward(grad, lengths)[0], h2), weights)
         grad = first.backward(total.totals(), (volumes,) * len(self.paths))[0]
         return Explanation(grad.view(len(self.paths), *x.shape) * x)
+
+
+def build(spec: Spec, n_regions: int, n_covariates: int) -> DualPathNet:
+    """Return an untrained DualPathNet."""
+    return DualPathNet(n_regions, n_covariates, width=spec.width, dropout=spec.dropout, alpha=spec.alpha)
+
+
+def build_global_path(spec: Spec, n_regions: int, n_covariates: int) -> DualPathNet:
+    """Return an untrained DualPathNet that pools by the mean alone."""
+    return DualPathNet(n_regions, n_covariates, width=spec.width, dropout=spec.dropout, alpha=1.0)
+
+
+def build_attention_path(spec: Spec, n_regions: int, n_covariates: int) -> DualPathNet:
+    """Return an untrained DualPathNet that pools by attention alone."""
+    return DualPathNet(n_regions, n_covariates, width=spec.width, dropout=spec.dropout, alpha=0.0)

@@ -15,7 +15,6 @@ from bids_dpn.models.adjustment import for_series
 from bids_dpn.models.devices import own_device, torch_threads
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.spec import Spec
-from bids_dpn.options.groups import NETWORKS
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.separation import separates
 
@@ -29,6 +28,8 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class _Adjusted:
+    """A model that was fitted on series adjusted by a control, and adjusts new ones alike."""
+
     adjust: Callable[[Cohort], Cohort]
     model: Predictor
 
@@ -44,26 +45,31 @@ def reproducible() -> Iterator[None]:
         yield
 
 
-def _inputs(spec: Spec, train: Cohort) -> pd.DataFrame:
+def _network_covariates(spec: Spec, train: Cohort) -> pd.DataFrame:
     """Return the covariates that a network is given."""
     covariates = train.covariates
     if spec.screen:
-        candidates = covariates.filter(["site"]) if spec.model == "stdnn" else covariates
-        covariates = candidates[[name for name in candidates if not separates(candidates[name], train.labels)]]
-    return covariates.drop(columns="site", errors="ignore") if spec.control == "combat-nosite" else covariates
+        if spec.kind.default_covariates is not None:
+            covariates = covariates.filter(spec.kind.default_covariates)
+        harmless = [name for name in covariates if not separates(covariates[name], train.labels)]
+        covariates = covariates[harmless]
+    if spec.control == "combat-nosite":
+        covariates = covariates.drop(columns="site", errors="ignore")
+    return covariates
 
 
 def fit(spec: Spec, train: Cohort, seed: int, device: str = "cpu") -> Predictor:
     """Fit a model, and everything around it, on `train` alone. The result depends on nothing else."""
-    if len(set(train.labels)) < 2:
+    if len(set(train.strata)) < 2:
         raise DataError(
             f"A training set of {len(train)} participants holds only one class. Use fewer folds, or more participants."
         )
-    if spec.model not in NETWORKS:
-        from bids_dpn.models.classical import ClassicalModel
+    if not spec.kind.is_network:
+        from bids_dpn.models.classical import ClassicalModel  # a network has no need of scikit-learn's classifiers
 
         return ClassicalModel(spec, train, seed)
-    encoding, device = Encoding.fit(_inputs(spec, train)), own_device(device)
+    encoding = Encoding.fit(_network_covariates(spec, train))
+    device = own_device(device)
     if not spec.control:
         return NeuralModel.fit(spec, train, encoding, seed, device)
     adjust = for_series(spec.control, train)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from bids_dpn.models.dualpath import DualPathNet, quadrature
 from bids_dpn.models.kernels.convolution import Lengths
 from bids_dpn.models.network import Explanation, Network
+from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import log_derivative, tangent
 
 MEMBERS = 5
@@ -107,3 +108,8 @@ class DualPathConn(Network):
         neural = torch.stack([member.explain(x, covariates[:0], steps).maps for member in self.members]).mean(0)
         maps, connections = self.connectivity.explain(x)
         return Explanation(torch.cat([neural, maps[None]]), connections)
+
+
+def build(spec: Spec, n_regions: int, n_covariates: int) -> DualPathConn:
+    """Return an untrained ensemble."""
+    return DualPathConn(n_regions, n_covariates, width=spec.width, dropout=spec.dropout)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from bids_dpn.models.kernels.convolution import Lengths
 from bids_dpn.models.layers import Encoder, unpack
 from bids_dpn.models.network import Network
+from bids_dpn.models.spec import Spec
 
 
 class EncoderLSTM(Network):
@@ -22,3 +23,8 @@ class EncoderLSTM(Network):
         states, _ = self.lstm(unpack(self.encoder(x, lengths) * self.encoder.gain, lengths))
         last = states[torch.arange(len(lengths)), torch.tensor(lengths) - 1]
         return self.classifier(torch.cat([last, covariates], 1))
+
+
+def build(spec: Spec, n_regions: int, n_covariates: int) -> EncoderLSTM:
+    """Return an untrained encoder and LSTM."""
+    return EncoderLSTM(n_regions, n_covariates, width=spec.width, dropout=spec.dropout)

@@ -1,6 +1,7 @@
 """A trained network with all that it needs to predict, and its stored form."""
 
 from dataclasses import asdict, dataclass
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import pandas as pd
@@ -9,30 +10,20 @@ from safetensors import torch as safetensors
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.models.devices import own_device
-from bids_dpn.models.dualpath import DualPathNet
-from bids_dpn.models.fusion import DualPathConn
-from bids_dpn.models.lstm import EncoderLSTM
 from bids_dpn.models.network import Network
 from bids_dpn.models.spec import Spec
-from bids_dpn.models.stacking import fit_stack
-from bids_dpn.models.stdnn import StDNN
-from bids_dpn.models.training import Data, person_logits, train
+from bids_dpn.models.training import Data, Trained, person_logits
 from bids_dpn.stats.encoding import Encoding
-
-BALANCED_WITHIN = 0.1  # of a half
 
 
 def build(spec: Spec, n_regions: int, n_covariates: int) -> Network:
     """Return an untrained network."""
-    if kind := {"dualpath-conn": DualPathConn, "stdnn": StDNN, "lstm": EncoderLSTM}.get(spec.model):
-        return kind(n_regions, n_covariates, width=spec.width, dropout=spec.dropout)
-    alpha = {"global": 1.0, "attention": 0.0, "dualpath": spec.alpha}[spec.model]
-    return DualPathNet(n_regions, n_covariates, width=spec.width, dropout=spec.dropout, alpha=alpha)
+    return resolve_name(spec.kind.builder)(spec, n_regions, n_covariates)
 
 
 @dataclass(frozen=True)
 class NeuralModel:
-    """`threshold` is the probability above which a person is called positive."""
+    """A network, the encoding of its covariates, and what its trainer reported (see `Trained`)."""
 
     spec: Spec
     network: Network
@@ -40,53 +31,54 @@ class NeuralModel:
     n_regions: int
     epochs: int
     threshold: float
+    early_stopping: bool = False
 
     @classmethod
     def fit(cls, spec: Spec, cohort: Cohort, encoding: Encoding, seed: int, device: str) -> Self:
-        """Train on the whole of `cohort`, leaving torch's own generator as it was."""
-        data, n_regions = Data(cohort, encoding.apply(cohort.covariates)), cohort.series.shape[1]
-        with torch.random.fork_rng(devices=[] if device == "cpu" else [torch.device(device)]):
+        """Train on `cohort`, leaving torch's random generator as it was."""
+        data = Data(cohort, encoding.apply(cohort.covariates))
+        trainer = resolve_name(spec.kind.trainer)
+        gpus = [] if device == "cpu" else [torch.device(device)]
+        with torch.random.fork_rng(devices=gpus):
             torch.manual_seed(seed)
-            network = build(spec, n_regions, encoding.width).to(device)
-            if not isinstance(network, DualPathConn):
-                return cls(spec, network, encoding, n_regions, train(network, data, spec, seed), 0.5)
-            fit_stack(network, data, spec, seed)
-        # A rare class's calibrated probability seldom passes a half; its prevalence is the best cut for both classes.
-        prevalence = float(cohort.labels.mean())
-        threshold = 0.5 if abs(prevalence - 0.5) <= BALANCED_WITHIN else prevalence
-        return cls(spec, network, encoding, n_regions, spec.max_epochs, threshold)
+            network = build(spec, cohort.n_regions, encoding.width).to(device)
+            trained: Trained = trainer(network, data, spec, seed)
+        return cls(spec, network, encoding, cohort.n_regions, trained.epochs, trained.threshold, trained.early_stopping)
 
     def data(self, cohort: Cohort) -> Data:
         """Encode a cohort's covariates as in training."""
         return Data(cohort, self.encoding.apply(cohort.covariates))
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """Return each person's logit by path and `fused`, with the paths' weights and the threshold."""
+        """Return each person's logit by path and `fused`, with the threshold and the paths' weights."""
         paths = self.network.paths
-        logits = pd.DataFrame(person_logits(self.network, self.data(cohort)), columns=[*paths, "fused"])
-        weights = {
-            f"weight_{path}": weight for path, weight in zip(paths, self.network.path_weights().tolist(), strict=True)
-        }
-        return logits.assign(threshold=self.threshold, **weights)
+        table = pd.DataFrame(person_logits(self.network, self.data(cohort)), columns=[*paths, "fused"])
+        table["threshold"] = self.threshold
+        for path, weight in zip(paths, self.network.path_weights().tolist(), strict=True):
+            table[f"weight_{path}"] = weight
+        return table
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
-        """Return the model as JSON content and safetensors."""
+        """Return the model's description, ready for JSON, and its weights as safetensors."""
         description = {
             "Spec": asdict(self.spec),
             "Covariates": self.encoding.columns,
             "NumberOfRegions": self.n_regions,
             "Epochs": self.epochs,
             "Threshold": self.threshold,
+            "EarlyStopping": self.early_stopping,
         }
-        return description, safetensors.save(
-            {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
-        )
+        tensors = {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}
+        return description, safetensors.save(tensors)
 
     @classmethod
     def load(cls, description: dict[str, Any], weights: bytes, device: str) -> Self:
         """Rebuild what `dump` returned."""
-        spec, encoding = Spec(**description["Spec"]), Encoding(description["Covariates"])
-        network = build(spec, n_regions := description["NumberOfRegions"], encoding.width)
+        spec = Spec(**description["Spec"])
+        encoding = Encoding(description["Covariates"])
+        n_regions = description["NumberOfRegions"]
+        network = build(spec, n_regions, encoding.width)
         network.load_state_dict(safetensors.load(weights))
         network.to(own_device(device)).eval()
-        return cls(spec, network, encoding, n_regions, description["Epochs"], description["Threshold"])
+        early_stopping = description.get("EarlyStopping", False)  # 0.1.0 did not record it
+        return cls(spec, network, encoding, n_regions, description["Epochs"], description["Threshold"], early_stopping)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from bids_dpn.models.kinds import KINDS, ModelKind
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -28,10 +30,9 @@ class Spec:
     def of(cls, model: str, overrides: dict[str, Any] | None = None) -> Self:
         """Return a model's own recipe, with the overrides that are not None."""
         given = {name: value for name, value in (overrides or {}).items() if value is not None}
-        return replace(cls(model, **RECIPES.get(model, {})), **given)
+        return replace(cls(model, **KINDS[model].recipe), **given)
 
-
-RECIPES: dict[str, dict[str, Any]] = {
-    "stdnn": {"max_epochs": 100, "learning_rate": 3e-5, "batch_size": 16, "weight_decay": 1e-4, "patience": 10},
-    "dualpath-conn": {"max_epochs": 7, "learning_rate": 6e-3, "weight_decay": 0.3, "width": 64},
-}
+    @property
+    def kind(self) -> ModelKind:
+        """The model's entry in `KINDS`."""
+        return KINDS[self.model]

@@ -12,7 +12,7 @@ from bids_dpn.models.crops import train_on_crops
 from bids_dpn.models.fusion import MEMBERS, Connectivity, DualPathConn
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import flatten, tangent, unflatten, whitener
-from bids_dpn.models.training import Data, person_logits
+from bids_dpn.models.training import Data, Trained, person_logits
 from bids_dpn.types import Array
 
 Inner = list[tuple[Array, Array]]
@@ -21,6 +21,7 @@ SMOOTHING_SECONDS = 1.5
 PENALTIES = (0.03, 0.1, 0.3, 1, 3, 10)  # of ridge, in units of a participant's mean squared distance from the mean
 FUSION_PENALTY = 0.5
 SMALLEST_WEIGHT = 1e-3  # keeps the fused ranking and maps defined where no path predicts anything
+BALANCED_WITHIN = 0.1  # classes count as balanced where the prevalence is this near a half
 
 
 def _ridge(gram: Array, labels: Array, penalty: float) -> tuple[Array, float]:
@@ -96,7 +97,18 @@ def _inner_folds(cohort: Cohort, seed: int) -> Inner:
     return [(train, test) for train, test in splits if len(set(cohort.labels[train])) == 2 and len(test)]
 
 
-def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> None:
+def _threshold(labels: Array) -> float:
+    """Return the probability above which a person is called positive.
+
+    A rare class's calibrated probability seldom passes a half. Its prevalence is the cut that serves both classes best.
+    """
+    prevalence = float(labels.mean())
+    if abs(prevalence - 0.5) <= BALANCED_WITHIN:
+        return 0.5
+    return prevalence
+
+
+def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> Trained:
     """Train each member without one inner fold, so that everyone has a prediction to fit the fusion on."""
     cohort = data.cohort
     inner = _inner_folds(cohort, seed)
@@ -113,3 +125,4 @@ def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> None:
     network.weights.copy_(torch.from_numpy(weights[:3]))
     network.offset.copy_(torch.from_numpy(np.r_[bias + weights[3] * intercept, weights[3] * slopes]))
     network.eval()
+    return Trained(spec.max_epochs, threshold=_threshold(cohort.labels))

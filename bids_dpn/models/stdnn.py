@@ -1,4 +1,4 @@
-"""stDNN, and the label-distribution-aware margin loss that it is trained with."""
+"""stDNN, and its training by the label-distribution-aware margin (LDAM) loss with deferred re-weighting."""
 
 import torch
 from torch import Tensor, nn
@@ -6,10 +6,23 @@ from torch.nn import functional
 
 from bids_dpn.models.kernels.convolution import Lengths, convolve
 from bids_dpn.models.network import Network
+from bids_dpn.models.spec import Spec
+from bids_dpn.models.training import Data, Schedule, Stage, Trained, train
 
-SCALE = 30.0
-LARGEST_MARGIN = 0.5
-BETA = 0.9999
+SCALE = 30.0  # from a cosine to a logit
+LARGEST_MARGIN = 0.5  # as a cosine
+BETA = 0.9999  # n samples count as (1 - BETA^n) / (1 - BETA)
+REWEIGHTED_SHARE = 0.2  # of the epochs, at the end
+
+
+def _max_pool(run: Tensor) -> Tensor:
+    """Take the maximum of 4 volumes at every second one: (volumes, channels) -> (about half the volumes, channels).
+
+    The run is pooled as a channels-last image, one pixel wide, which needs no transposed copy.
+    """
+    image = run[None, :, None].permute(0, 3, 1, 2)
+    pooled = functional.max_pool2d(image, kernel_size=(4, 1), stride=(2, 1))
+    return pooled.permute(0, 2, 3, 1).flatten(0, 2)
 
 
 class StDNN(Network):
@@ -26,25 +39,24 @@ class StDNN(Network):
         """Return the positive class's logit minus the negative's, (runs, 1)."""
         for layer in (self.first, self.second):
             assert layer.bias is not None
-            images = [
-                run[None, :, None].permute(0, 3, 1, 2)
-                for run in convolve(x, layer.weight, lengths).split(list(lengths))
-            ]
-            pooled = [
-                functional.max_pool2d(image, (4, 1), (2, 1)).permute(0, 2, 3, 1).flatten(0, 2) for image in images
-            ]
-            x, lengths = (
-                (torch.cat(pooled) + layer.bias).relu_(),
-                tuple(map(len, pooled)),
-            )  # both commute with the maximum
+            runs = convolve(x, layer.weight, lengths).split(list(lengths))
+            pooled = [_max_pool(run) for run in runs]
+            lengths = tuple(map(len, pooled))
+            # The bias and the ReLU commute with the maximum, and cost half as much after it.
+            x = (torch.cat(pooled) + layer.bias).relu_()
         means = torch.stack([run.mean(0) for run in x.split(list(lengths))])
         features = functional.normalize(torch.cat([self.dropout(means), covariates], 1))
         negative, positive = functional.normalize(self.classifier.weight)
         return SCALE * (features @ (positive - negative))[:, None]
 
 
+def build(spec: Spec, n_regions: int, n_covariates: int) -> StDNN:
+    """Return an untrained stDNN."""
+    return StDNN(n_regions, n_covariates, width=spec.width, dropout=spec.dropout)
+
+
 def ldam_margins(counts: Tensor) -> Tensor:
-    """Return what LDAM takes off each class's own logit, in proportion to n^(-1/4).
+    """Return what LDAM takes off the logit of each class, in proportion to its count to the power -1/4.
 
     With two classes, its cross-entropy is the binary one of the logits' difference moved by that margin.
     """
@@ -53,6 +65,25 @@ def ldam_margins(counts: Tensor) -> Tensor:
 
 
 def effective_weights(counts: Tensor) -> Tensor:
-    """Weigh each class by the inverse of its effective number of samples."""
+    """Weigh each class by the inverse of its effective number of samples. The two weights average one."""
     weights = (1 - BETA) / (1 - BETA**counts)
     return 2 * weights / weights.sum()
+
+
+def _ldam_schedule(spec: Spec, class_counts: Tensor) -> Schedule:
+    """Return a stage with equal weights, then a short one that weighs the rarer class more.
+
+    With a rare class, accuracy is flat for many epochs before the network first predicts that class, so training
+    waits for it.
+    """
+    reweighted_epochs = max(1, round(REWEIGHTED_SHARE * spec.max_epochs))
+    stages = [
+        Stage(spec.max_epochs - reweighted_epochs, torch.ones_like(class_counts)),
+        Stage(reweighted_epochs, effective_weights(class_counts)),
+    ]
+    return Schedule(stages, ldam_margins(class_counts), waits_for_both_classes=True)
+
+
+def train_with_ldam(network: Network, data: Data, spec: Spec, seed: int) -> Trained:
+    """Train in place, with LDAM's margins and deferred re-weighting."""
+    return train(network, data, spec, seed, _ldam_schedule)

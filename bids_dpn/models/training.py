@@ -1,29 +1,29 @@
-"""The papers' training loop: Adam on whole runs, stopped on the accuracy of an inner tenth."""
+"""The papers' training loop: Adam on whole runs, stopped early on the accuracy of an inner fold."""
 
 import copy
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import fewest_families, stratified
 from bids_dpn.models.devices import gather
 from bids_dpn.models.network import Network
 from bids_dpn.models.spec import Spec
-from bids_dpn.models.stdnn import StDNN, effective_weights, ldam_margins
 from bids_dpn.types import Array
 
-INNER_FOLDS = 10
-FEWEST_TO_STOP_ON = 5  # of each class
-REWEIGHTED_SHARE = 0.2
+STOPPING_FOLDS = 10  # one fold in this many is set aside to choose the epoch
+FEWEST_TO_STOP_ON = 5  # people of each class in that fold
 
 
 @dataclass(frozen=True)
 class Data:
-    """People with their encoded covariates."""
+    """A cohort with its covariates encoded as numbers, (people, n_covariates)."""
 
     cohort: Cohort
     covariates: Array
@@ -33,34 +33,77 @@ class Data:
         return Data(self.cohort.subset(people), self.covariates[people])
 
     def batch(self, runs: Array, like: Tensor) -> tuple[Tensor, tuple[int, ...], Tensor]:
-        """Return packed runs, their lengths and their covariates, on the device of `like`."""
-        cohort, lengths = self.cohort, self.cohort.lengths[runs]
+        """Return the runs at these positions, packed, with their lengths and covariates, on the device of `like`."""
+        cohort = self.cohort
+        lengths = cohort.lengths[runs]
+        series = gather(cohort.series, cohort.starts[runs], lengths, like)
         covariates = torch.from_numpy(self.covariates[cohort.owners[runs]]).to(like)
-        return gather(cohort.series, cohort.starts[runs], lengths, like), tuple(lengths.tolist()), covariates
+        return series, tuple(lengths.tolist()), covariates
+
+
+class Trained(NamedTuple):
+    """What a trainer reports.
+
+    `epochs` were run, and `early_stopping` tells whether an inner fold chose which one to keep. A person is called
+    positive where their probability is above `threshold`.
+    """
+
+    epochs: int
+    early_stopping: bool = False
+    threshold: float = 0.5
+
+
+class Stage(NamedTuple):
+    """Up to `epochs` epochs, in which the loss and the accuracy weigh the classes by `class_weights`, (classes,)."""
+
+    epochs: int
+    class_weights: Tensor
+
+
+class Schedule(NamedTuple):
+    """How `train` proceeds. Stopping early ends one stage, so it never skips the next.
+
+    The loss takes `margins`, (classes,), off the logit of each run's true class. With `waits_for_both_classes`, epochs
+    do not count against the patience while the network still gives everyone one class.
+    """
+
+    stages: list[Stage]
+    margins: Tensor
+    waits_for_both_classes: bool = False
+
+
+def plain_schedule(spec: Spec, class_counts: Tensor) -> Schedule:
+    """Return one stage, with equal weights and no margins."""
+    return Schedule([Stage(spec.max_epochs, torch.ones_like(class_counts))], torch.zeros_like(class_counts))
 
 
 @torch.no_grad()
 def person_logits(network: Network, data: Data, together: int = 1) -> Array:
     """Return (people, paths + 1): each path's logit and the fused one, averaged over a person's runs.
 
-    With one run at a time, not even rounding ties a person's result to anyone else's data.
+    Runs are scored `together` at a time. With one at a time, not even rounding ties a person's result to anyone
+    else's data.
     """
     network.eval()
-    rows = []
-    for runs in np.array_split(np.arange(len(data.cohort.owners)), -(-len(data.cohort.owners) // together)):
-        x, lengths, covariates = data.batch(runs, next(network.parameters()))
+    like = next(network.parameters())
+    n_runs = len(data.cohort.owners)
+    batches = []
+    for runs in np.array_split(np.arange(n_runs), math.ceil(n_runs / together)):
+        x, lengths, covariates = data.batch(runs, like)
         logits = network.path_logits(x, lengths, covariates)
-        rows.append(torch.column_stack([logits, network.fuse(logits, covariates)]))
-    return data.cohort.per_person(torch.cat(rows).cpu().numpy())
+        batches.append(torch.column_stack([logits, network.fuse(logits, covariates)]))
+    return data.cohort.per_person(torch.cat(batches).cpu().numpy())
 
 
 def stopping_split(cohort: Cohort, seed: int) -> tuple[Array, Array] | None:
-    """Return who is trained on and who decides when to stop, unless there are too few of a class for that."""
-    labels, families = cohort.labels, cohort.families
-    if fewest_families(labels, families) < INNER_FOLDS:
+    """Return who is trained on and who decides when to stop; None if a class is too small to spare anyone."""
+    strata, families = cohort.strata, cohort.families
+    if fewest_families(strata, families) < STOPPING_FOLDS:
         return None
-    inner, stopping = stratified(labels, families, INNER_FOLDS, seed)["1"]
-    return (inner, stopping) if np.bincount(labels[stopping], minlength=2).min() >= FEWEST_TO_STOP_ON else None
+    training, validation = stratified(strata, families, STOPPING_FOLDS, seed)["1"]
+    if np.bincount(strata[validation], minlength=2).min() < FEWEST_TO_STOP_ON:
+        return None
+    return training, validation
 
 
 def _epoch(
@@ -71,52 +114,67 @@ def _epoch(
     margins: Tensor,
     class_weights: Tensor,
 ) -> None:
+    """Pass once over the runs, in random batches of nearly equal size."""
     network.train()
-    labels = torch.from_numpy(data.cohort.labels[data.cohort.owners]).to(margins.device)
-    weights = class_weights[labels] * margins.new_tensor(data.cohort.run_weights)
+    cohort = data.cohort
+    labels = torch.from_numpy(cohort.labels[cohort.owners]).to(margins.device)
+    weights = class_weights[labels] * margins.new_tensor(cohort.run_weights)
     weights /= weights.mean()
-    for runs in torch.randperm(len(labels)).tensor_split(-(-len(labels) // batch_size)):
+    n_batches = math.ceil(len(labels) / batch_size)
+    for runs in torch.randperm(len(labels)).tensor_split(n_batches):
         x, lengths, covariates = data.batch(runs.numpy(), margins)
         y = labels[runs]
-        logits = network.fuse(network.path_logits(x, lengths, covariates), covariates) - (2 * y - 1) * margins[y]
+        signs = 2 * y - 1
+        logits = network.fuse(network.path_logits(x, lengths, covariates), covariates) - signs * margins[y]
         optimizer.zero_grad()
-        functional.binary_cross_entropy_with_logits(logits, y.to(logits), weights[runs]).backward()
+        cohort.target.loss(logits, y.to(logits), weights[runs]).backward()
         optimizer.step()
 
 
-def train(network: Network, data: Data, spec: Spec, seed: int) -> int:
-    """Train in place, keep the best epoch's weights, and return the number of epochs run.
+def _validate(network: Network, data: Data, batch_size: int, class_weights: Tensor) -> tuple[float, bool]:
+    """Return the accuracy, weighted by class, and whether everyone was given the same class."""
+    labels = data.cohort.labels
+    predicted = person_logits(network, data, together=batch_size)[:, -1] > 0
+    accuracy = np.average(predicted == labels, weights=class_weights.cpu().numpy()[labels])
+    return float(accuracy), len(set(predicted)) == 1
 
-    Where the inner tenth would hold under five of a class, everyone is trained on for `max_epochs`. stDNN has a second
-    stage with class weights: stopping early ends a stage, so it never skips that one. Nor does it stop while it still
-    gives everyone one class: with a rare class, that accuracy is flat for many epochs.
+
+def train(
+    network: Network,
+    data: Data,
+    spec: Spec,
+    seed: int,
+    make_schedule: Callable[[Spec, Tensor], Schedule] = plain_schedule,
+) -> Trained:
+    """Train in place, and keep the weights of the last stage's most accurate epoch.
+
+    Where nobody can be spared to choose that epoch (see `stopping_split`), everyone is trained on for `max_epochs`.
     """
-    split = stopping_split(data.cohort, seed)
-    data, stopping = map(data.subset, split) if split else (data, None)
-    counts = next(network.parameters()).new_tensor(np.bincount(data.cohort.labels, minlength=2)).clamp(min=1)
-    margins, stages = torch.zeros_like(counts), [(spec.max_epochs, torch.ones_like(counts))]
-    if isinstance(network, StDNN):
-        late = max(1, round(REWEIGHTED_SHARE * spec.max_epochs))
-        margins = ldam_margins(counts)
-        stages = [(spec.max_epochs - late, torch.ones_like(counts)), (late, effective_weights(counts))]
+    validation = None
+    if split := stopping_split(data.cohort, seed):
+        data, validation = data.subset(split[0]), data.subset(split[1])
+    like = next(network.parameters())
+    class_counts = like.new_tensor(np.bincount(data.cohort.labels, minlength=2)).clamp(min=1)
+    schedule = make_schedule(spec, class_counts)
     optimizer = torch.optim.Adam(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay, fused=True)
-    done, best_state = 0, None
-    for epochs, class_weights in stages:
-        best, best_epoch = -1.0, 0
-        for epoch in range(epochs):
-            _epoch(network, optimizer, data, spec.batch_size, margins, class_weights)
-            done += 1
-            if stopping is None:
+
+    epochs_run, best_state = 0, None
+    for stage in schedule.stages:
+        best_accuracy, best_epoch = -1.0, 0
+        for epoch in range(stage.epochs):
+            _epoch(network, optimizer, data, spec.batch_size, schedule.margins, stage.class_weights)
+            epochs_run += 1
+            if validation is None:
                 continue
-            labels = stopping.cohort.labels
-            called = person_logits(network, stopping, together=spec.batch_size)[:, -1] > 0
-            accuracy = float(np.average(called == labels, weights=class_weights.cpu().numpy()[labels]))
-            unstarted = isinstance(network, StDNN) and called.all() == called.any() and accuracy == best
-            if accuracy > best or unstarted:
-                best, best_epoch, best_state = accuracy, epoch, copy.deepcopy(network.state_dict())
+            accuracy, one_class = _validate(network, validation, spec.batch_size, stage.class_weights)
+            waiting = schedule.waits_for_both_classes and one_class and accuracy == best_accuracy
+            if accuracy > best_accuracy or waiting:
+                best_accuracy, best_epoch = accuracy, epoch
+                best_state = copy.deepcopy(network.state_dict())
             elif epoch - best_epoch >= spec.patience:
                 break
+
     if best_state:
         network.load_state_dict(best_state)
     network.eval()
-    return done
+    return Trained(epochs_run, early_stopping=validation is not None)

@@ -5,8 +5,8 @@ from captum.attr import IntegratedGradients
 from benchmarks.plain import PlainDualPathNet
 from bids_dpn import DualPathNet, integrated_gradients
 from bids_dpn.models.fit import fit
+from bids_dpn.models.kinds import networks
 from bids_dpn.models.spec import Spec
-from bids_dpn.options.groups import NETWORKS
 from tests.helpers import make_cohort
 
 
@@ -23,7 +23,7 @@ def test_dualpath_equals_captum_on_stock_layers():
         assert (values - expected).norm() / expected.norm() < 1e-3
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", networks())
 def test_every_path_sums_to_its_logits_change(name):
     model = fit(Spec.of(name, {"width": 8, "max_epochs": 2}), cohort := make_cohort(), 0)
     network = model.network

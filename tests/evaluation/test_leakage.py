@@ -10,17 +10,17 @@ from bids_dpn.cohort.splits import stratified
 from bids_dpn.evaluation.engine import Engine, Fit, folds
 from bids_dpn.evaluation.metrics import mean_auc
 from bids_dpn.evaluation.search import tune
-from bids_dpn.execution.executor import Executor
+from bids_dpn.execution.executor import Executor, Workspace
+from bids_dpn.models.kinds import KINDS, SITE_DECODER
 from bids_dpn.models.spec import Spec
-from bids_dpn.options.groups import CLASSICAL, NETWORKS, REFERENCES
 from tests.helpers import make_cohort
 
-MODELS = [*NETWORKS, *CLASSICAL, *REFERENCES]
+MODELS = [name for name, kind in KINDS.items() if not kind.decodes_site]
 TRAIN, TEST = np.arange(24), np.arange(24, 32)
 
 
 def engine(cohort, folder):
-    return Engine(cohort, "key", folder, Executor(1), "cpu")
+    return Engine(cohort, "key", Workspace(Executor(1), folder))
 
 
 def tampered(cohort):
@@ -35,12 +35,12 @@ def tampered(cohort):
 
 
 @pytest.mark.parametrize("control", ["", "projection", "combat", "combat-nosite"])
-@pytest.mark.parametrize("model", [*MODELS, "site-decoder"])
+@pytest.mark.parametrize("model", KINDS)
 def test_held_out_labels_and_other_held_out_people_change_no_prediction(model, control, tmp_path):
     spec, found = Spec.of(model, {"width": 2, "max_epochs": 1, "control": control}), []
     for name, cohort in {"a": make_cohort(32), "b": tampered(make_cohort(32))}.items():
         (table,) = engine(cohort, tmp_path / name).run([Fit(spec, TRAIN, TEST, cohort.labels, 0, 1, "1")], "")
-        found.append(table["correct" if model == "site-decoder" else "fused"].to_numpy("f8"))
+        found.append(table["correct" if model == SITE_DECODER else "fused"].to_numpy("f8"))
     assert found[0][0] == pytest.approx(found[1][0], abs=1e-6)
     assert model in ("majority", "tree") or (found[0] != found[1]).any()
 

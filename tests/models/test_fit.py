@@ -12,9 +12,9 @@ from bids_dpn.models import stacking, training
 from bids_dpn.models.adjustment import combat, projection
 from bids_dpn.models.crops import evidence
 from bids_dpn.models.fit import fit
+from bids_dpn.models.kinds import networks
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.spec import Spec
-from bids_dpn.options.groups import NETWORKS
 from bids_dpn.stats.separation import auc
 from tests.helpers import make_cohort
 
@@ -23,7 +23,7 @@ def small(name, **settings):
     return Spec.of(name, {"width": 8, "max_epochs": 2} | settings)
 
 
-@pytest.mark.parametrize("name", [*NETWORKS, "tangent", "svm", "logistic", "ridge", "lasso", "forest", "tree", "knn"])
+@pytest.mark.parametrize("name", [*networks(), "tangent", "svm", "logistic", "ridge", "lasso", "forest", "tree", "knn"])
 def test_every_model_learns_a_planted_effect(name):
     settings = {} if name == "dualpath-conn" else {"max_epochs": 25, "learning_rate": 1e-2, "batch_size": 8}
     model, test = (
@@ -33,7 +33,7 @@ def test_every_model_learns_a_planted_effect(name):
     assert auc(test.labels, model.predict(test)["fused"].to_numpy()) > (0.7 if name == "lstm" else 0.85)
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", networks())
 def test_a_seed_fixes_the_fit_and_a_stored_model_predicts_the_same(name):
     cohort, spec = make_cohort(), small(name, max_epochs=1)
     model = fit(spec, cohort, 1)
@@ -155,7 +155,7 @@ def test_combat_removes_site_and_survives_what_breaks_neuroharmonize():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", networks())
 def test_a_model_trained_on_cuda_predicts_the_same_on_the_cpu(name):
     model = fit(small(name), cohort := make_cohort(), 0, "cuda")
     np.testing.assert_allclose(NeuralModel.load(*model.dump(), "cpu").predict(cohort), model.predict(cohort), atol=1e-3)

@@ -8,11 +8,11 @@ from torch.nn import functional
 from benchmarks.plain import PlainDualPathNet
 from bids_dpn import DualPathNet
 from bids_dpn.models import tangent
+from bids_dpn.models.kinds import networks
 from bids_dpn.models.layers import Encoder
 from bids_dpn.models.neural import build
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.stdnn import StDNN, effective_weights, ldam_margins
-from bids_dpn.options.groups import NETWORKS
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def test_dropout_keeps_its_share_and_masks_the_gradient():
     assert torch.autograd.gradcheck(seeded, x[:9].clone().requires_grad_())
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", networks())
 def test_padding_changes_no_prediction(name):
     model = build(Spec(name, width=4), 5, 2).eval()
     series, covariates, lengths = torch.randn(3, 5, 60), torch.randn(3, 2), [60, 31, 17]
