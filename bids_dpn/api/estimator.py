@@ -59,17 +59,19 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def _cohort(self, runs: Sequence[Array], labels: Any = np.nan, groups: Any = None) -> Cohort:
+        """Check and z-score the runs, and pack them as a cohort of one person each, with no covariates."""
         for run in runs:
             if np.ndim(run) != 2 or len(run) < MIN_VOLUMES or np.shape(run)[1] != self.n_features_in_:
                 raise ValueError(
                     f"Each series must be (time, {self.n_features_in_} regions), of {MIN_VOLUMES} volumes or more; "
                     f"one is {np.shape(run)}."
                 )
-        people = pd.DataFrame(
-            {"label": labels, "family": np.arange(len(runs)) if groups is None else np.asarray(groups)}
-        )
+        owners = np.arange(len(runs))
+        families = owners if groups is None else np.asarray(groups)
+        people = pd.DataFrame({"label": labels, "family": families})
         series = [np.nan_to_num(zscore(np.asarray(run, "f8"))) for run in runs]
-        return Cohort.of(series, np.arange(len(runs)), people, people[[]], self.repetition_time or np.inf)
+        tr = self.repetition_time or np.inf  # volumes infinitely far apart are not smoothed together
+        return Cohort.of(series, owners, people, covariates=people[[]], tr=tr)
 
     def fit(self, X: Sequence[Array], y: Any, groups: Any = None) -> Self:  # noqa: N803
         """Train. People who share a value of `groups`, such as a family, stay together in the inner splits."""
@@ -85,27 +87,25 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
             settings = validated(Training, {name: getattr(self, name) for name in Training.model_fields})
         except UsageError as error:
             raise ValueError(error) from None
-        self.classes_, self.n_features_in_ = classes, np.shape(X[0])[-1]
-        self.model_ = fit(
-            Spec.of(self.model, settings.model_dump()),
-            self._cohort(X, labels, groups),
-            self.random_state or 0,
-            resolve_device(self.device),
-        )
+        self.classes_ = classes
+        self.n_features_in_ = np.shape(X[0])[-1]
+        spec = Spec.of(self.model, settings.model_dump())
+        cohort = self._cohort(X, labels, groups)
+        self.model_ = fit(spec, cohort, seed=self.random_state or 0, device=resolve_device(self.device))
         return self
 
-    def _logits(self, runs: Sequence[Array]) -> pd.DataFrame:
+    def _predictions(self, runs: Sequence[Array]) -> pd.DataFrame:
         check_is_fitted(self, "model_")
         return self.model_.predict(self._cohort(runs))
 
     def decision_function(self, X: Sequence[Array]) -> Array:  # noqa: N803
         """Return scores that are positive where `classes_[1]` is predicted."""
-        logits = self._logits(X)
-        return (logits["fused"] - logit(logits["threshold"])).to_numpy()
+        predictions = self._predictions(X)
+        return (predictions["fused"] - logit(predictions["threshold"])).to_numpy()
 
     def predict_proba(self, X: Sequence[Array]) -> Array:  # noqa: N803
         """Return the probability of each class."""
-        probability = expit(self._logits(X)["fused"].to_numpy())
+        probability = expit(self._predictions(X)["fused"].to_numpy())
         return np.column_stack([1 - probability, probability])
 
     def predict(self, X: Sequence[Array]) -> Array:  # noqa: N803

@@ -26,7 +26,7 @@ from bids_dpn.types import Array
 class Fit:
     """Fit `spec` on the people at `train`, and predict those at `test`.
 
-    `labels` are everyone's, and may be permuted.
+    `labels` are the whole cohort's, and may be permuted. With `keep_model`, a network is stored beside its predictions.
     """
 
     spec: Spec
@@ -40,14 +40,15 @@ class Fit:
 
 
 def folds(spec: Spec, splits: Splits, labels: Array, seed: int, repeat: int = 1) -> list[Fit]:
-    """List one cross-validation."""
-    return [
-        Fit(spec, train, test, labels, seed_for(seed, repeat, i), repeat, name)
-        for i, (name, (train, test)) in enumerate(splits.items())
-    ]
+    """List the fits of one cross-validation, each with its own seed."""
+    jobs = []
+    for index, (name, (train, test)) in enumerate(splits.items()):
+        jobs.append(Fit(spec, train, test, labels, seed_for(seed, repeat, index), repeat, name))
+    return jobs
 
 
 def _perform(task: tuple[Fit, Cohort, Path, str]) -> None:
+    """Fit, predict the held-out people with their labels hidden, and write the predictions to the path."""
     job, cohort, path, device = task
     with reproducible():
         model = fit(job.spec, cohort.relabelled(job.labels).subset(job.train), job.seed, device)
@@ -57,13 +58,21 @@ def _perform(task: tuple[Fit, Cohort, Path, str]) -> None:
     files: dict[Path, str | bytes] = {}
     if job.keep_model and isinstance(model, NeuralModel):
         description, weights = model.dump()
-        files = {path.with_suffix(".safetensors"): weights, path.with_suffix(".model"): to_json(description)}
-    write_files(files | {path: json.dumps(predictions.to_dict("list"))})
+        files[path.with_suffix(".safetensors")] = weights
+        files[path.with_suffix(".model")] = to_json(description)
+    files[path] = json.dumps(predictions.to_dict("list"))  # last, since it marks the fit as done
+    write_files(files)
+
+
+def _is_done(job: Fit, path: Path) -> bool:
+    if job.keep_model and not path.with_suffix(".model").exists():
+        return False
+    return path.exists()
 
 
 @dataclass(frozen=True)
 class Engine:
-    """`key` identifies the cohort's content."""
+    """Runs fits on one cohort, whose content `key` identifies, and keeps them in the workspace's folder."""
 
     cohort: Cohort
     key: str
@@ -71,7 +80,9 @@ class Engine:
 
     def path(self, job: Fit) -> Path:
         """Return where a fit's predictions are kept; its model, if kept, lies beside them."""
-        device = self.workspace.device.partition(":")[0] if job.spec.kind.is_network else "cpu"
+        device = "cpu"
+        if job.spec.kind.is_network:
+            device = self.workspace.device.partition(":")[0]  # which GPU makes no difference
         key = digest(
             code_key(), self.key, asdict(job.spec), job.train, job.test, job.labels[job.train], job.seed, device
         )
@@ -81,19 +92,17 @@ class Engine:
         """Return a fit's kept model."""
         return SavedModel(self.path(job).with_suffix(".model"))
 
-    def _done(self, job: Fit, path: Path) -> bool:
-        return path.exists() and (not job.keep_model or path.with_suffix(".model").exists())
-
     def run(self, jobs: Sequence[Fit], title: str, spare: Spare = ()) -> list[pd.DataFrame]:
-        """Perform the fits not yet done, and return each one's held-out predictions."""
+        """Perform the fits not yet done, and return each one's held-out predictions. Idle cores take up `spare`."""
         paths = [self.path(job) for job in jobs]
-        todo = {
-            path: job
-            for path, job in sorted(zip(paths, jobs, strict=True), key=lambda pair: pair[1].keep_model)
-            if not self._done(job, path)
-        }
-        longest_first = sorted(todo, key=lambda path: not todo[path].spec.kind.is_network)
-        tasks = [(todo[path], self.cohort, path, self.workspace.device) for path in longest_first]
+        pending: dict[Path, Fit] = {}
+        # Jobs with one path are one fit. Those that keep their model come last, and so replace those that do not.
+        for path, job in sorted(zip(paths, jobs, strict=True), key=lambda pair: pair[1].keep_model):
+            if not _is_done(job, path):
+                pending[path] = job
+        # Networks take longest, so they start first.
+        order = sorted(pending, key=lambda path: not pending[path].spec.kind.is_network)
+        tasks = [(pending[path], self.cohort, path, self.workspace.device) for path in order]
         self.workspace.executor.map(_perform, tasks, title, spare)
         return [self._predictions(job, path) for job, path in zip(jobs, paths, strict=True)]
 
@@ -102,6 +111,7 @@ class Engine:
         return pd.concat(self.run(jobs, title, spare), ignore_index=True)
 
     def _predictions(self, job: Fit, path: Path) -> pd.DataFrame:
+        """Read a fit's predictions, and say whose they are and which fit made them."""
         people = self.cohort.people.iloc[job.test]
         table = pd.DataFrame(read_json(path)).assign(
             participant_id=people.index,

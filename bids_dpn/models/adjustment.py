@@ -1,9 +1,13 @@
-"""Removing covariates or site from series or features, as learned from training participants."""
+"""The controls: removing covariates or site from series or features, as learned from training participants.
+
+Each function takes the training data, and returns the function that adjusts any data alike.
+"""
 
 import contextlib
 import io
 import warnings
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -15,11 +19,39 @@ from bids_dpn.types import Array
 Adjust = Callable[[Array, pd.DataFrame], Array]  # (rows, features) and each row's covariates -> (rows, features)
 
 
+def _unchanged(values: Array, _: object) -> Array:
+    return values
+
+
 def projection(values: Array, covariates: pd.DataFrame) -> Adjust:
-    """Return X -> X - Z B, with B = pinv(Z) X from the training rows."""
+    """Return X -> X - Z B, with Z the encoded covariates and B = pinv(Z) X from the training rows."""
     encoding = Encoding.fit(covariates)
     slopes = np.linalg.pinv(encoding.apply(covariates)).astype(values.dtype) @ values
-    return lambda x, z: x - encoding.apply(z).astype(x.dtype) @ slopes
+
+    def adjust(new_values: Array, new_covariates: pd.DataFrame) -> Array:
+        return new_values - encoding.apply(new_covariates).astype(new_values.dtype) @ slopes
+
+    return adjust
+
+
+def _combat_design(covariates: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """Return the function that gives neuroHarmonize's design: the covariates to preserve, and SITE.
+
+    One-hot columns are collinear with the sites' intercepts, so the encoded covariates are replaced by those of their
+    principal axes that vary within sites.
+    """
+    encoding = Encoding.fit(covariates.drop(columns="site"))
+    encoded = pd.DataFrame(encoding.apply(covariates))
+    encoded -= encoded.groupby(covariates["site"].to_numpy()).transform("mean")
+    variances, axes = np.linalg.eigh(encoded.to_numpy().T @ encoded.to_numpy())
+    axes = axes[:, variances > 1e-6]
+
+    def design(new_covariates: pd.DataFrame) -> pd.DataFrame:
+        table = pd.DataFrame(encoding.apply(new_covariates) @ axes).add_prefix("z")
+        table["SITE"] = pd.Series(new_covariates["site"].to_numpy(object), dtype=object)
+        return table
+
+    return design
 
 
 def combat(values: Array, covariates: pd.DataFrame) -> Adjust:
@@ -29,96 +61,96 @@ def combat(values: Array, covariates: pd.DataFrame) -> Adjust:
     """
     from neuroHarmonize import harmonizationApply, harmonizationLearn
 
-    counts = covariates["site"].value_counts()
-    sites = counts.index[counts > 1]
+    site_sizes = covariates["site"].value_counts()
+    sites = site_sizes.index[site_sizes > 1]
     if len(sites) < 2:
-        return lambda x, _: x
-    known = covariates["site"].isin(sites).to_numpy()
-    values, covariates = values[known], covariates[known]
-    encoding = Encoding.fit(covariates.drop(columns="site"))
-    within = pd.DataFrame(encoding.apply(covariates))
-    within -= within.groupby(covariates["site"].to_numpy()).transform("mean")
-    spread, axes = np.linalg.eigh(within.to_numpy().T @ within.to_numpy())
-    axes = axes[:, spread > 1e-6]  # one-hot columns are collinear with the sites' intercepts
-    varying = (pd.DataFrame(values).groupby(covariates["site"].to_numpy()).std() > 1e-6).any().to_numpy()
+        return _unchanged
+    usable = covariates["site"].isin(sites).to_numpy()
+    values, covariates = values[usable], covariates[usable]
+    sd_by_site = pd.DataFrame(values).groupby(covariates["site"].to_numpy()).std()
+    varying = (sd_by_site > 1e-6).any().to_numpy()
     if varying.sum() < 2:
-        return lambda x, _: x
+        return _unchanged
 
-    def design(z: pd.DataFrame) -> pd.DataFrame:
-        return (
-            pd.DataFrame(encoding.apply(z) @ axes)
-            .add_prefix("z")
-            .assign(SITE=z["site"].to_numpy(object))
-            .astype({"SITE": object})
-        )
-
+    design = _combat_design(covariates)
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         model, _ = harmonizationLearn(values[:, varying].astype("f8"), design(covariates), seed=0)
-    first = ~covariates["site"].duplicated().to_numpy()  # neuroHarmonize needs a row of every training site
-    anchors, anchor_design = values[first][:, varying], design(covariates[first])
 
-    def adjust(x: Array, z: pd.DataFrame) -> Array:
-        rows, x = z["site"].isin(sites).to_numpy(), x.copy()
-        both = (
-            np.vstack([anchors, x[rows][:, varying]]).astype("f8"),
-            pd.concat([anchor_design, design(z[rows])], ignore_index=True),
-        )
-        harmonised = harmonizationApply(*both, model)[len(anchors) :]
-        x[np.ix_(rows, varying)] = np.where(np.isfinite(harmonised), harmonised, x[np.ix_(rows, varying)])
-        return x
+    # neuroHarmonize can only be applied to rows that include every training site, so one row of each goes along.
+    first_of_site = ~covariates["site"].duplicated().to_numpy()
+    site_rows = values[first_of_site][:, varying]
+    site_design = design(covariates[first_of_site])
+
+    def adjust(new_values: Array, new_covariates: pd.DataFrame) -> Array:
+        rows = new_covariates["site"].isin(sites).to_numpy()
+        original = new_values[rows][:, varying]
+        all_rows = np.vstack([site_rows, original]).astype("f8")
+        all_design = pd.concat([site_design, design(new_covariates[rows])], ignore_index=True)
+        harmonised = harmonizationApply(all_rows, all_design, model)[len(site_rows) :]
+        adjusted = new_values.copy()
+        adjusted[np.ix_(rows, varying)] = np.where(np.isfinite(harmonised), harmonised, original)
+        return adjusted
 
     return adjust
 
 
-def _known(cohort: Cohort, control: str) -> pd.DataFrame:
-    return cohort.covariates if control == "projection" else cohort.covariates.assign(site=cohort.people["site"])
+def _covariates_and_site(cohort: Cohort) -> pd.DataFrame:
+    return cohort.covariates.assign(site=cohort.people["site"])
 
 
 def for_features(control: str, features: Array, train: Cohort) -> Callable[[Array, Cohort], Array]:
-    """Fit a control on (people, features)."""
+    """Fit a control on the training cohort's features, (people, features)."""
     if not control:
-        return lambda x, _: x
-    adjust = (projection if control == "projection" else combat)(features, _known(train, control))
-    return lambda x, cohort: adjust(x, _known(cohort, control))
+        return _unchanged
+    if control == "projection":
+        project = projection(features, train.covariates)
+        return lambda values, cohort: project(values, cohort.covariates)
+    harmonise = combat(features, _covariates_and_site(train))
+    return lambda values, cohort: harmonise(values, _covariates_and_site(cohort))
 
 
 def _projected_series(train: Cohort) -> Callable[[Cohort], Cohort]:
-    """Project each volume and region, fitted on the training runs that reach that volume."""
+    """Regress the covariates out of each volume and region, as fitted on the training runs that reach that volume."""
     encoding = Encoding.fit(train.covariates)
-    z = encoding.apply(train.covariates)[train.owners]
-    ends = np.unique(train.lengths)
-    slopes = np.zeros((encoding.width, ends[-1], train.series.shape[1]), "f4")
-    for start, end in zip([0, *ends], ends, strict=False):
-        reaching = np.flatnonzero(train.lengths >= end)
-        stretch = np.stack([train.series[first + start : first + end] for first in train.starts[reaching]])
-        slopes[:, start:end] = np.tensordot(np.linalg.pinv(z[reaching]).astype("f4"), stretch, 1)
+    design = encoding.apply(train.covariates)[train.owners]
+    longest = train.lengths.max()
+    slopes = np.zeros((encoding.width, longest, train.n_regions), "f4")
+    for start, stop in pairwise([0, *np.unique(train.lengths)]):
+        long_enough = np.flatnonzero(train.lengths >= stop)
+        stretches = np.stack([train.series[first + start : first + stop] for first in train.starts[long_enough]])
+        slopes[:, start:stop] = np.tensordot(np.linalg.pinv(design[long_enough]).astype("f4"), stretches, 1)
 
-    def apply(cohort: Cohort) -> Cohort:
+    def adjust(cohort: Cohort) -> Cohort:
+        run_covariates = encoding.apply(cohort.covariates)[cohort.owners].astype("f4")
         runs = list(cohort.runs())
-        for run, row in zip(runs, encoding.apply(cohort.covariates)[cohort.owners].astype("f4"), strict=True):
-            run[: ends[-1]] -= np.tensordot(row, slopes[:, : len(run)], 1) * run.any(0)
+        for index, run in enumerate(runs):
+            explained = np.tensordot(run_covariates[index], slopes[:, : len(run)], 1)
+            run[:longest] -= explained * ~cohort.missing_regions(index)
         return cohort.with_runs(runs)
 
-    return apply
+    return adjust
+
+
+def _as_observations(cohort: Cohort) -> tuple[Array, pd.DataFrame]:
+    """Return the volumes of all runs, (volumes, regions), and the covariates and site of each volume's owner."""
+    owners = np.repeat(cohort.owners, cohort.lengths)
+    return np.concatenate(list(cohort.runs())), _covariates_and_site(cohort).iloc[owners]
 
 
 def _harmonised_series(train: Cohort) -> Callable[[Cohort], Cohort]:
-    """Harmonise with regions as features and volumes as observations."""
+    """Harmonise by ComBat, with regions as features and volumes as observations."""
+    harmonise = combat(*_as_observations(train))
 
-    def volumes(cohort: Cohort) -> tuple[Array, pd.DataFrame]:
-        return np.concatenate(list(cohort.runs())), _known(cohort, "combat").iloc[
-            np.repeat(cohort.owners, cohort.lengths)
-        ]
+    def adjust(cohort: Cohort) -> Cohort:
+        volumes = harmonise(*_as_observations(cohort))
+        runs = np.split(volumes, np.cumsum(cohort.lengths)[:-1])
+        return cohort.with_runs([run * ~cohort.missing_regions(index) for index, run in enumerate(runs)])
 
-    adjust = combat(*volumes(train))
-
-    def apply(cohort: Cohort) -> Cohort:
-        adjusted = np.split(adjust(*volumes(cohort)), np.cumsum(cohort.lengths)[:-1])
-        return cohort.with_runs([new * old.any(0) for new, old in zip(adjusted, cohort.runs(), strict=True)])
-
-    return apply
+    return adjust
 
 
 def for_series(control: str, train: Cohort) -> Callable[[Cohort], Cohort]:
-    """Fit a control on the series. Missing regions stay zero."""
-    return _projected_series(train) if control == "projection" else _harmonised_series(train)
+    """Fit a control on the training cohort's series. Missing regions stay zero."""
+    if control == "projection":
+        return _projected_series(train)
+    return _harmonised_series(train)

@@ -1,11 +1,16 @@
-"""Training a DualPathNet on blended crops, which gives a few hundred people the variety of many more."""
+"""Training a DualPathNet on blended crops, which gives a few hundred people the variety of many more.
 
+A crop is a short stretch of a run. Each is blended with a crop from a second person of the same class, and loses some
+of its regions. Where the classes respond differently to a moment of the film, some crops are aimed at that moment, and
+the network's attention is guided to it.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.models.devices import gather
@@ -14,41 +19,45 @@ from bids_dpn.models.spec import Spec
 from bids_dpn.types import Array
 
 CROP = 40  # volumes
-LONG_CROP = 400
-LONG_EVERY = 4  # steps: attention must also learn what to pass over in a whole run
+LONG_CROP = 400  # volumes: attention must also learn what to pass over in a whole run
+LONG_EVERY = 4  # one step in this many takes long crops
 BLEND = 0.5  # the second person's largest share of the variance
-REGION_DROPOUT = 0.2
-SMOOTHING = 0.1
+REGION_DROPOUT = 0.2  # the share of a crop's regions that are zeroed
+SMOOTHING = 0.1  # of the labels, which become 0.05 and 0.95
 FEWEST_STEPS_AN_EPOCH = 12
-NOTABLE_Z = 4.0
+NOTABLE_Z = 4.0  # a smaller difference between the classes is no evidence
 AIMED_SHARE = 0.75  # of crops, at most
-GUIDANCE = 0.5
-HALF_EVIDENCE = 300.0  # gives half that share; chance gives about 15 in 100,000 cells
+HALF_EVIDENCE = 300.0  # the total evidence that gives half that share; chance gives about 15 in 100,000 cells
+GUIDANCE = 0.5  # the weight of the attention's loss, beside the classification's
 
 
 def evidence(cohort: Cohort) -> tuple[Array, int]:
-    """Return, for each volume, how far the classes' mean series differ beyond chance: sum over regions of (z^2 - 16)+.
+    """Return how far the classes' mean series differ beyond chance at each volume, and which class responds.
 
-    It is near zero unless the classes respond differently to something that everyone saw at that time. Also return the
-    class whose mean is farther from zero in those cells.
+        evidence_t = sum over regions of max(0, z^2 - NOTABLE_Z^2)
+
+    with z the two-sample statistic of a region at volume t. It is near zero unless the classes respond differently to
+    something that everyone saw at that time. The responding class is the one whose mean is farther from zero there.
     """
-    totals = np.zeros((2, cohort.lengths.max(), cohort.series.shape[1]), "f4")
-    counts = np.zeros((2, cohort.lengths.max(), 1))
-    for run, label, weight in zip(
-        cohort.runs(), cohort.labels[cohort.owners], cohort.run_weights.tolist(), strict=True
-    ):
+    longest = cohort.lengths.max()
+    totals = np.zeros((2, longest, cohort.n_regions), "f4")
+    counts = np.zeros((2, longest, 1))
+    run_labels = cohort.labels[cohort.owners]
+    for run, label, weight in zip(cohort.runs(), run_labels, cohort.run_weights.tolist(), strict=True):
         totals[label, : len(run)] += weight * run
         counts[label, : len(run)] += weight
-    counts = counts.clip(1)
+    counts = counts.clip(min=1)
     means = totals / counts
-    excess = (np.subtract(*means) ** 2 / (1 / counts).sum(0) - NOTABLE_Z**2).clip(0)  # the series have unit variance
-    return excess.sum(1), int((excess * means**2).sum((1, 2)).argmax())
+    z_squared = (means[0] - means[1]) ** 2 / (1 / counts).sum(axis=0)  # the series have unit variance
+    excess = (z_squared - NOTABLE_Z**2).clip(min=0)
+    response_by_class = (excess * means**2).sum(axis=(1, 2))
+    return excess.sum(axis=1), int(response_by_class.argmax())
 
 
 class _Batch(NamedTuple):
-    """Packed crops.
+    """Crops packed in `series`, (volumes, regions), with their lengths and labels.
 
-    `guide` is (crops, longest): where an aimed crop's attention should lie, and zero for the others.
+    `guide`, (crops, longest), is where each aimed crop's attention should lie. It is zero for the other crops.
     """
 
     series: Tensor
@@ -58,7 +67,7 @@ class _Batch(NamedTuple):
 
 
 class _Crops:
-    """Draws batches, half from each class.
+    """Draws batches of crops, whose classes alternate.
 
     A crop blends two people of one class at the same moment, which keeps both the class's covariance and its response
     to a film. A crop at a random place would mostly miss a brief event, so as the `evidence` for one grows, more are
@@ -66,67 +75,106 @@ class _Crops:
     """
 
     def __init__(self, cohort: Cohort, seed: int) -> None:
-        self.cohort, self.rng = cohort, np.random.default_rng(seed)
-        members = [np.flatnonzero(cohort.labels[cohort.owners] == label) for label in (0, 1)]
-        self.pools = [(runs, cohort.run_weights[runs] / cohort.run_weights[runs].sum()) for runs in members]
-        self.evidence, self.responding = evidence(cohort)
-        self.cumulative = self.evidence.cumsum()
+        self.cohort = cohort
+        self.rng = np.random.default_rng(seed)
+        run_labels, weights = cohort.labels[cohort.owners], cohort.run_weights
+        self.class_runs = [np.flatnonzero(run_labels == label) for label in (0, 1)]
+        self.class_probabilities = [weights[runs] / weights[runs].sum() for runs in self.class_runs]
+        self.evidence, self.responding_class = evidence(cohort)
+        self.cumulative_evidence = self.evidence.cumsum()
         self.aimed_share = AIMED_SHARE * self.evidence.sum() / (self.evidence.sum() + HALF_EVIDENCE)
 
-    def _places(self, room: Array, lengths: Array, aimed: Array) -> Array:
-        """Return each crop's first volume in both its runs. An aimed crop takes only noise from the second."""
-        rng, total = self.rng, self.cumulative
-        places = (rng.random((len(room), 1)) * (room + 1)).astype(int)
-        moments = np.searchsorted(total, rng.random(len(room)) * total[-1])
-        around = (moments - rng.uniform(0.25, 0.75, len(room)) * lengths).astype(int)
-        places[aimed, 0] = around.clip(0, room[:, 0])[aimed]
-        return places
-
-    def draw(self, size: int, crop: int, like: Tensor) -> _Batch:
-        """Return `size` crops of up to `crop` volumes."""
-        cohort, rng = self.cohort, self.rng
+    def _pairs(self, size: int) -> Array:
+        """Draw (crops, 2): the two runs of each crop. Every person of a class is equally likely."""
         pairs = np.empty((size, 2), int)
-        for label, (runs, chances) in enumerate(self.pools):
-            pairs[label::2] = rng.choice(runs, (size // 2, 2), p=chances)
-        lengths, aimed = np.minimum(cohort.lengths[pairs].min(1), crop), rng.random(size) < self.aimed_share
-        places = self._places(cohort.lengths[pairs] - lengths[:, None], lengths, aimed)
-        share = rng.uniform(0, BLEND, size)
-        kept = rng.random((size, 1, cohort.series.shape[1])) > REGION_DROPOUT
-        gains = (np.sqrt(np.column_stack([1 - share, share]) / (1 - REGION_DROPOUT))[..., None] * kept).astype("f4")
-        own, other = (
-            gather(cohort.series, starts, lengths, like).mul_(
-                like.new_tensor(gain)[np.repeat(np.arange(size), lengths)]
-            )
-            for starts, gain in zip((cohort.starts[pairs] + places).T, gains.swapaxes(0, 1), strict=True)
-        )
-        time, labels = np.arange(lengths.max()), np.arange(size) % 2
-        peaks = np.sqrt(self.evidence.take(places[:, :1] + time, mode="clip"))
-        guide = np.where(labels[:, None] == self.responding, peaks, 1.0) * (time < lengths[:, None]) * aimed[:, None]
-        guide /= guide.sum(1, keepdims=True).clip(1e-9)
-        return _Batch(own.add_(other), tuple(lengths.tolist()), labels, guide)
+        for label in (0, 1):
+            pairs[label::2] = self.rng.choice(self.class_runs[label], (size // 2, 2), p=self.class_probabilities[label])
+        return pairs
+
+    def _offsets(self, pairs: Array, lengths: Array, aimed: Array) -> Array:
+        """Draw (crops, 2): the volume at which each crop starts in its two runs.
+
+        An aimed crop has a moment drawn from the evidence in its middle half. Only its first run is aimed, so that the
+        second adds noise and nothing of the event.
+        """
+        size = len(pairs)
+        latest = self.cohort.lengths[pairs] - lengths[:, None]
+        offsets = (self.rng.random((size, 1)) * (latest + 1)).astype(int)
+        moments = np.searchsorted(self.cumulative_evidence, self.rng.random(size) * self.cumulative_evidence[-1])
+        aimed_offsets = (moments - self.rng.uniform(0.25, 0.75, size) * lengths).astype(int)
+        offsets[aimed, 0] = aimed_offsets.clip(0, latest[:, 0])[aimed]
+        return offsets
+
+    def _gains(self, size: int) -> Array:
+        """Draw (crops, 2, regions): what each run is multiplied by. The blend's expected variance stays one."""
+        second_share = self.rng.uniform(0, BLEND, size)
+        shares = np.column_stack([1 - second_share, second_share])
+        region_mask = self.rng.random((size, 1, self.cohort.n_regions)) > REGION_DROPOUT
+        return (np.sqrt(shares / (1 - REGION_DROPOUT))[..., None] * region_mask).astype("f4")
+
+    def _blend(self, starts: Array, lengths: Array, gains: Array, like: Tensor) -> Tensor:
+        """Return the crops packed, (volumes, regions). `starts`, (crops, 2), are rows of the cohort's series."""
+        crop_of_volume = np.repeat(np.arange(len(lengths)), lengths)
+
+        def scaled(which: int) -> Tensor:
+            series = gather(self.cohort.series, starts[:, which], lengths, like)
+            return series.mul_(like.new_tensor(gains[:, which])[crop_of_volume])
+
+        return scaled(0).add_(scaled(1))
+
+    def _guide(self, offsets: Array, lengths: Array, labels: Array, aimed: Array) -> Array:
+        """Return the attention wanted, (crops, longest): at the evidence in the responding class, flat in the other.
+
+        If both classes were guided to it, attention would peak at the event in everyone and show no group difference.
+        """
+        volumes = np.arange(lengths.max())
+        peaks = np.sqrt(self.evidence.take(offsets[:, None] + volumes, mode="clip"))
+        guide = np.where(labels[:, None] == self.responding_class, peaks, 1.0)
+        guide[volumes >= lengths[:, None]] = 0
+        guide[~aimed] = 0
+        return guide / guide.sum(axis=1, keepdims=True).clip(min=1e-9)
+
+    def draw(self, size: int, length: int, like: Tensor) -> _Batch:
+        """Return `size` crops, an even number, of up to `length` volumes, with the device and type of `like`."""
+        pairs = self._pairs(size)
+        labels = np.arange(size) % 2
+        lengths = np.minimum(self.cohort.lengths[pairs].min(axis=1), length)
+        aimed = self.rng.random(size) < self.aimed_share
+        offsets = self._offsets(pairs, lengths, aimed)
+        series = self._blend(self.cohort.starts[pairs] + offsets, lengths, self._gains(size), like)
+        guide = self._guide(offsets[:, 0], lengths, labels, aimed)
+        return _Batch(series, tuple(lengths.tolist()), labels, guide)
 
 
 def train_on_crops(network: DualPathNet, cohort: Cohort, spec: Spec, seed: int) -> None:
-    """Train by AdamW over one cycle. An epoch draws about as many volumes as the cohort has.
+    """Train in place, by AdamW over one cycle. An epoch draws about as many volumes as the cohort has.
 
-    Each path has its own loss. In aimed crops a cross-entropy also draws attention to the evidence: otherwise the
-    classifier alone fits the event, and attention stays flat. It does so in the responding class, and keeps attention
-    flat in the other. Drawn there in both, attention would learn to recognise that moment of the film in everyone, and
-    would not differ between the groups.
+    Each path has its own classification loss. A second loss, the cross-entropy of the attention with each aimed crop's
+    guide, draws attention to the event. Without it the classifier alone would fit the event, and attention stay flat.
     """
-    crops, pairs = _Crops(cohort, seed), -(-spec.batch_size // 2)
-    steps = spec.max_epochs * max(FEWEST_STEPS_AN_EPOCH, int(cohort.lengths.sum()) // (2 * pairs * CROP))
+    crops = _Crops(cohort, seed)
+    batch_size = 2 * math.ceil(spec.batch_size / 2)  # even, so that the classes have equal halves
+    long_batch_size = 2 * math.ceil(batch_size / 8)  # a quarter as many, and even
+    steps_an_epoch = max(FEWEST_STEPS_AN_EPOCH, int(cohort.lengths.sum()) // (batch_size * CROP))
+    steps = spec.max_epochs * steps_an_epoch
     optimizer = torch.optim.AdamW(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, spec.learning_rate, total_steps=steps)
-    like = next(network.train().parameters())
+    like = next(network.parameters())
+
+    network.train()
     for step in range(steps):
-        batch = crops.draw(*((2 * -(-pairs // 4), LONG_CROP) if step % LONG_EVERY == 0 else (2 * pairs, CROP)), like)
+        if step % LONG_EVERY == 0:
+            batch = crops.draw(long_batch_size, LONG_CROP, like)
+        else:
+            batch = crops.draw(batch_size, CROP, like)
         pooled, log_attention = network.pooled(batch.series, batch.lengths)
-        targets = like.new_tensor(batch.labels * (1 - SMOOTHING) + SMOOTHING / 2)[:, None].expand_as(pooled)
-        loss = functional.binary_cross_entropy_with_logits(pooled + network.classifier.bias, targets)
-        astray = -(like.new_tensor(batch.guide) * log_attention.clamp(min=-100)).sum(1).mean()
+        logits = pooled + network.classifier.bias
+        smoothed_labels = like.new_tensor(batch.labels * (1 - SMOOTHING) + SMOOTHING / 2)
+        classification_loss = cohort.target.loss(logits, smoothed_labels[:, None].expand_as(logits))
+        log_attention = log_attention.clamp(min=-100)  # it is -inf past a crop's end
+        attention_loss = -(like.new_tensor(batch.guide) * log_attention).sum(1).mean()
         optimizer.zero_grad()
-        (loss + GUIDANCE * astray).backward()
+        (classification_loss + GUIDANCE * attention_loss).backward()
         optimizer.step()
         schedule.step()
     network.eval()

@@ -20,7 +20,10 @@ def resolve_device(choice: str) -> str:
     """Return the torch device that --device means."""
     if choice == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
-    if choice != "cpu" and (torch.device(choice).index or 0) >= torch.cuda.device_count():
+    if choice == "cpu":
+        return choice
+    gpu = torch.device(choice).index or 0
+    if gpu >= torch.cuda.device_count():
         raise UsageError(
             f"--device {choice}: PyTorch sees {torch.cuda.device_count()} CUDA devices. "
             "Use --device cpu, or a CUDA build of PyTorch on a GPU node."
@@ -30,15 +33,19 @@ def resolve_device(choice: str) -> str:
 
 def fits_in_flight(device: str) -> int | None:
     """Return how many local processes the GPUs can keep busy; None for the CPU."""
-    return None if device == "cpu" else FITS_PER_GPU * (torch.cuda.device_count() if device == "cuda" else 1)
+    if device == "cpu":
+        return None
+    n_gpus = torch.cuda.device_count() if device == "cuda" else 1
+    return FITS_PER_GPU * n_gpus
 
 
 def own_device(device: str) -> str:
     """Return this process's device. Workers are numbered, and take the visible GPUs in turn."""
     if resolve_device(device) != "cuda":
         return device
-    number = re.sub(r"\D", "", multiprocessing.current_process().name) or 0
-    return f"cuda:{int(number) % torch.cuda.device_count()}"
+    digits = re.sub(r"\D", "", multiprocessing.current_process().name)
+    worker = int(digits) if digits else 0
+    return f"cuda:{worker % torch.cuda.device_count()}"
 
 
 @contextmanager
@@ -53,17 +60,25 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 def _on_gpu(series: Array, device: torch.device) -> Tensor | None:
-    """Keep the latest cohort on the GPU from fit to fit, if it leaves room for the other fits in flight."""
-    if (key := (getattr(series, "filename", None) or id(series), device)) not in _resident:
+    """Return a copy of the series that stays on the GPU from fit to fit; None if it would crowd out other fits.
+
+    Only the latest cohort stays. Its array is held too, so that no other array can take its `id`.
+    """
+    key = (getattr(series, "filename", None) or id(series), device)
+    if key not in _resident:
         _resident.clear()
-        room = torch.cuda.mem_get_info(device)[0] / (2 * FITS_PER_GPU)
-        _resident[key] = series, torch.tensor(series, device=device) if series.nbytes < room else None
+        free_bytes, _ = torch.cuda.mem_get_info(device)
+        has_room = series.nbytes < free_bytes / (2 * FITS_PER_GPU)
+        copy = torch.tensor(series, device=device) if has_room else None
+        _resident[key] = (series, copy)
     return _resident[key][1]
 
 
 def gather(series: Array, starts: Array, lengths: Array, like: Tensor) -> Tensor:
-    """Return stretches of (volumes, regions) end to end, with the device and type of `like`."""
-    rows = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    if like.is_cuda and (resident := _on_gpu(series, like.device)) is not None:
+    """Pack stretches of `series`, (volumes, regions), end to end, with the device and type of `like`."""
+    packed_starts = np.cumsum(lengths) - lengths
+    rows = np.arange(lengths.sum()) + np.repeat(starts - packed_starts, lengths)
+    resident = _on_gpu(series, like.device) if like.is_cuda else None
+    if resident is not None:
         return resident[torch.from_numpy(rows).to(like.device)].to(like)
-    return torch.from_numpy(np.asarray(series).take(rows, 0)).to(like)
+    return torch.from_numpy(np.asarray(series).take(rows, axis=0)).to(like)

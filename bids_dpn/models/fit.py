@@ -40,8 +40,8 @@ class _Adjusted:
 @contextmanager
 def reproducible() -> Iterator[None]:
     """Compute on one thread, and on CUDA in full precision with deterministic convolutions."""
-    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with torch_threads(1), threadpool_limits(1), exact:
+    exact_cudnn = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with torch_threads(1), threadpool_limits(1), exact_cudnn:
         yield
 
 

@@ -12,12 +12,17 @@ from bids_dpn.models.network import Explanation, Network
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import log_derivative, tangent
 
-MEMBERS = 5
-CONNECTIVITY_STEPS = 8
+MEMBERS = 5  # DualPathNets in the ensemble
+CONNECTIVITY_STEPS = 8  # of Integrated Gradients
 
 
 class Connectivity(nn.Module):
-    """F(x) = <A, log(W C W)> + b, with C = I/2 + Y'Y/2T, and Y the series smoothed over time by a fixed kernel."""
+    """A linear classifier of a run's covariance in tangent space (see `tangent`).
+
+        F(x) = <A, log(W C W)> + b,  C = I/2 + Y'Y/2T
+
+    Y, (T volumes, regions), is the run x smoothed over time by `kernel`. A is `weight`, W `whitening` and b `bias`.
+    """
 
     kernel: Tensor
     whitening: Tensor
@@ -48,29 +53,31 @@ class Connectivity(nn.Module):
         both. The integrand varies as 1/(u + 1/L), with L the largest eigenvalue of 2S. It is flat in log(1 + L u),
         where few steps are exact.
         """
-        y = self.smooth(x)
-        scatter = y.T @ y / (2 * len(y))
-        base, added = self.whitening @ self.whitening / 2, self.whitening @ scatter @ self.whitening
-        largest = max(2 * float(scatter.norm()), 1e-3)
-        total = torch.zeros_like(scatter)
-        for node, weight in zip(*quadrature(CONNECTIVITY_STEPS), strict=True):
-            u = math.expm1(node * math.log1p(largest)) / largest
-            values, vectors = torch.linalg.eigh(base + u * added)
-            total += (
-                weight
-                * math.log1p(largest)
-                * (u + 1 / largest)
-                * log_derivative(values, vectors.contiguous(), self.weight)
-            )
-        gradient = self.whitening @ total @ self.whitening
-        return x * self.smooth(y @ gradient) / (2 * len(y)), gradient * scatter
+        smoothed = self.smooth(x)
+        scatter = smoothed.T @ smoothed / (2 * len(x))
+        white_baseline = self.whitening @ self.whitening / 2
+        white_scatter = self.whitening @ scatter @ self.whitening
+        largest = max(2 * float(scatter.norm()), 1e-3)  # the norm bounds L from above
+        log_range = math.log1p(largest)
+
+        integral = torch.zeros_like(scatter)
+        nodes, weights = quadrature(CONNECTIVITY_STEPS)
+        for node, weight in zip(nodes, weights, strict=True):
+            u = math.expm1(node * log_range) / largest
+            du = weight * log_range * (u + 1 / largest)
+            values, vectors = torch.linalg.eigh(white_baseline + u * white_scatter)
+            integral += du * log_derivative(values, vectors.contiguous(), self.weight)
+
+        gradient = self.whitening @ integral @ self.whitening
+        maps = x * self.smooth(smoothed @ gradient) / (2 * len(x))
+        return maps, gradient * scatter
 
 
 class DualPathConn(Network):
     """fused = w_g global + w_a attention + w_c connectivity + v . covariates + b.
 
     The first two paths are means over narrow DualPathNets. No path sees the covariates, so each one's score is the
-    brain's alone.
+    brain's alone. `weights` holds the three w, and `offset` holds b and then v.
     """
 
     paths = ("global", "attention", "connectivity")
@@ -96,8 +103,10 @@ class DualPathConn(Network):
 
     def path_logits(self, x: Tensor, lengths: Lengths, covariates: Tensor) -> Tensor:
         """Map packed runs (volumes, regions) to logits (runs, 3)."""
-        neural = torch.stack([member.path_logits(x, lengths, covariates[:, :0]) for member in self.members]).mean(0)
-        return torch.column_stack([neural, torch.stack([self.connectivity(run) for run in x.split(list(lengths))])])
+        no_covariates = covariates[:, :0]
+        by_member = torch.stack([member.path_logits(x, lengths, no_covariates) for member in self.members])
+        connectivity = torch.stack([self.connectivity(run) for run in x.split(list(lengths))])
+        return torch.column_stack([by_member.mean(0), connectivity])
 
     def attention(self, x: Tensor) -> Tensor:
         """Return the members' mean attention over one run."""
@@ -105,9 +114,10 @@ class DualPathConn(Network):
 
     def explain(self, x: Tensor, covariates: Tensor, steps: int) -> Explanation:
         """Explain one run, in evaluation mode."""
-        neural = torch.stack([member.explain(x, covariates[:0], steps).maps for member in self.members]).mean(0)
-        maps, connections = self.connectivity.explain(x)
-        return Explanation(torch.cat([neural, maps[None]]), connections)
+        no_covariates = covariates[:0]
+        member_maps = torch.stack([member.explain(x, no_covariates, steps).maps for member in self.members]).mean(0)
+        connectivity_map, connections = self.connectivity.explain(x)
+        return Explanation(torch.cat([member_maps, connectivity_map[None]]), connections)
 
 
 def build(spec: Spec, n_regions: int, n_covariates: int) -> DualPathConn:

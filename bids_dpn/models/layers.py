@@ -1,5 +1,6 @@
-"""Layers over packed runs: a ``(volumes, channels)`` matrix and the runs' lengths."""
+"""Layers over packed runs: the runs end to end in one ``(volumes, channels)`` matrix, with their lengths."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,17 @@ from torch import Tensor, nn
 from bids_dpn.models.kernels.convolution import Lengths, convolve
 from bids_dpn.models.kernels.dense import matmul
 
+LEVELS = 256  # dropout draws one random byte for each entry, so its rate is a multiple of 1/256
+MASKED_AT_ONCE = 256  # volumes
+
 
 def pack(series: Tensor, lengths: Sequence[int] | None = None) -> tuple[Tensor, Lengths]:
     """Lay (batch, regions, time) out as packed runs, keeping the first `lengths` volumes of each."""
+    n_runs, n_regions, n_volumes = series.shape
     if lengths is None:
-        return series.mT.reshape(-1, series.shape[1]), (series.shape[2],) * len(series)
-    return torch.cat([run.T[:n] for run, n in zip(series, lengths, strict=True)]), tuple(map(int, lengths))
+        return series.mT.reshape(-1, n_regions), (n_volumes,) * n_runs
+    runs = [run.T[:length] for run, length in zip(series, lengths, strict=True)]
+    return torch.cat(runs), tuple(map(int, lengths))
 
 
 def unpack(x: Tensor, lengths: Lengths, fill: float = 0.0) -> Tensor:
@@ -25,15 +31,19 @@ def unpack(x: Tensor, lengths: Lengths, fill: float = 0.0) -> Tensor:
     return nn.utils.rnn.pad_sequence(list(x.split(list(lengths))), batch_first=True, padding_value=fill)
 
 
-def _kept(like: Tensor, levels: int) -> Tensor:
-    """Draw a mask that keeps `levels` in 256 entries.
+def _dropout_mask(like: Tensor, kept_levels: int) -> Tensor:
+    """Draw a mask shaped like `like`, whose entries are 1 with probability `kept_levels` / `LEVELS`, and else 0.
 
-    One random byte an entry is ten times faster than `bernoulli_`.
+    On the CPU, one random byte for each entry is ten times faster than `bernoulli_`. The bytes' seed is drawn from
+    torch's generator, so that `torch.manual_seed` fixes them too.
     """
     if not like.is_cpu:
-        return torch.empty_like(like).bernoulli_(levels / 256)
-    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-like.numel() // 8))
-    return torch.from_numpy((words.view("u1")[: like.numel()] < levels).view("u1")).view(like.shape)
+        return torch.empty_like(like).bernoulli_(kept_levels / LEVELS)
+    size = like.numel()
+    generator = np.random.SFC64(int(torch.randint(2**62, ())))
+    random_bytes = generator.random_raw(math.ceil(size / 8)).view("u1")[:size]
+    mask = (random_bytes < kept_levels).view("u1")
+    return torch.from_numpy(mask).view(like.shape)
 
 
 class _Project(torch.autograd.Function):
@@ -63,23 +73,31 @@ class Encoder(nn.Module):
     def __init__(self, n_regions: int, width: int, dropout: float) -> None:
         super().__init__()
         shapes = [(n_regions, width, 7), (width, width, 7), (width, 2 * width, 5)]
-        self.convolutions: Any = nn.ModuleList(nn.Conv1d(i, o, k, padding="same", bias=False) for i, o, k in shapes)
-        self.norms: Any = nn.ModuleList(nn.BatchNorm1d(o) for _, o, _ in shapes)
-        self.kept_levels = max(1, round(256 * (1 - dropout)))
+        self.convolutions: Any = nn.ModuleList()
+        self.norms: Any = nn.ModuleList()
+        for inputs, outputs, taps in shapes:
+            self.convolutions.append(nn.Conv1d(inputs, outputs, taps, padding="same", bias=False))
+            self.norms.append(nn.BatchNorm1d(outputs))
+        self.kept_levels = max(1, round(LEVELS * (1 - dropout)))
 
     @property
     def gain(self) -> float:
-        """Dropout's rescaling, left to the caller, who can fold it into a small weight."""
-        return 256 / self.kept_levels if self.training else 1.0
+        """Dropout's rescaling. It is left to the caller, who can apply it to a small weight and not to every volume."""
+        return LEVELS / self.kept_levels if self.training else 1.0
+
+    @torch.no_grad()
+    def _drop(self, x: Tensor) -> None:
+        """Zero random entries in place. Autograd need not see it: the next ReLU passes no gradient to a zero."""
+        for part in x.split(MASKED_AT_ONCE):
+            part.mul_(_dropout_mask(part, self.kept_levels))
 
     def forward(self, x: Tensor, lengths: Lengths) -> Tensor:
-        """Return features (volumes, 2 width), to be multiplied by `gain`."""
+        """Map packed runs (volumes, regions) to features (volumes, 2 width), still to be multiplied by `gain`."""
+        dropping = self.training and self.kept_levels < LEVELS
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             x = norm(convolve(x, convolution.weight, lengths))
-            if norm is self.norms[-1] and self.gain != 1:
-                with torch.no_grad():  # the ReLU below passes no gradient to what is zeroed here
-                    for part in x.split(256):
-                        part.mul_(_kept(part, self.kept_levels))
+            if dropping and norm is self.norms[-1]:
+                self._drop(x)
             x = x.relu_()
         return x
 
@@ -88,5 +106,7 @@ class Encoder(nn.Module):
         blocks = []
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-            blocks.append((convolution.weight * scale[:, None, None], norm.bias - norm.running_mean * scale))
+            weight = convolution.weight * scale[:, None, None]
+            bias = norm.bias - norm.running_mean * scale
+            blocks.append((weight, bias))
         return blocks

@@ -19,10 +19,11 @@ class EncoderLSTM(Network):
         self.classifier = nn.Linear(self.lstm.hidden_size + n_covariates, 1)
 
     def path_logits(self, x: Tensor, lengths: Lengths, covariates: Tensor) -> Tensor:
-        """Read each run's state at its own last volume, which padding cannot reach."""
-        states, _ = self.lstm(unpack(self.encoder(x, lengths) * self.encoder.gain, lengths))
-        last = states[torch.arange(len(lengths)), torch.tensor(lengths) - 1]
-        return self.classifier(torch.cat([last, covariates], 1))
+        """Return logits (runs, 1) from each run's state at its own last volume, which padding cannot reach."""
+        features = self.encoder(x, lengths) * self.encoder.gain
+        states, _ = self.lstm(unpack(features, lengths))
+        last_states = states[torch.arange(len(lengths)), torch.tensor(lengths) - 1]
+        return self.classifier(torch.cat([last_states, covariates], 1))
 
 
 def build(spec: Spec, n_regions: int, n_covariates: int) -> EncoderLSTM:

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from bids_dpn.models.kernels.convolution import Lengths
 from bids_dpn.models.layers import pack
 
+VOLUMES_AT_ONCE = 2048  # limits the integration steps that Captum takes together
+
 
 class Explanation(NamedTuple):
     """One run's Integrated Gradients: (paths, volumes, regions), and (regions, regions) for a connectivity path."""
@@ -18,7 +20,10 @@ class Explanation(NamedTuple):
 
 
 class Network(nn.Module):
-    """A classifier whose logit is a weighted sum of its paths' logits, plus a constant."""
+    """A classifier whose logit is a weighted sum of its paths' logits, plus a constant.
+
+    A subclass needs only `path_logits`. Its runs are packed: they lie end to end in one (volumes, regions) matrix.
+    """
 
     paths: tuple[str, ...] = ("global",)
 
@@ -43,20 +48,22 @@ class Network(nn.Module):
 
         Where runs are padded to one length, `lengths` gives their true ones, and the padding is ignored.
         """
-        return self.fuse(self.path_logits(*pack(series, lengths), covariates), covariates)
+        x, run_lengths = pack(series, lengths)
+        return self.fuse(self.path_logits(x, run_lengths, covariates), covariates)
 
     def explain(self, x: Tensor, covariates: Tensor, steps: int) -> Explanation:
-        """Explain one run, in evaluation mode."""
+        """Return the Integrated Gradients of one run, (volumes, regions), by Captum, in evaluation mode."""
         from captum.attr import IntegratedGradients
 
         def logits(batch: Tensor) -> Tensor:
-            return self.path_logits(batch.flatten(0, 1), (len(x),) * len(batch), covariates.expand(len(batch), -1))
+            lengths = (len(x),) * len(batch)
+            return self.path_logits(batch.flatten(0, 1), lengths, covariates.expand(len(batch), -1))
 
         method = IntegratedGradients(logits)
-        batch = max(1, 2048 // len(x))
+        steps_at_once = max(1, VOLUMES_AT_ONCE // len(x))
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN's LSTM has no backward pass in evaluation mode
             maps = [
-                method.attribute(x[None], target=i, n_steps=steps, internal_batch_size=batch)
-                for i in range(len(self.paths))
+                method.attribute(x[None], target=path, n_steps=steps, internal_batch_size=steps_at_once)
+                for path in range(len(self.paths))
             ]
         return Explanation(torch.cat(maps).detach().to(x.dtype))

@@ -14,7 +14,7 @@ from bids_dpn.models.neural import NeuralModel
 
 @dataclass(frozen=True)
 class SavedModel:
-    """`path` is the description; the weights lie beside it."""
+    """A model on disk. `path` is its description, and the weights lie beside it."""
 
     path: Path
 
@@ -39,18 +39,17 @@ class SavedModel:
 
 
 def find_models(path: Path) -> list[SavedModel]:
-    """Return the model named, or those in an analysis folder, its models folder or an output folder that has one."""
+    """Return the models at `path`: one's file, a models folder, an analysis, or an output folder of one analysis."""
     if path.is_file():
         return [SavedModel(path.with_suffix(".json"))]
-    files = [
-        file
-        for pattern in ("", "models/", "group/[!.]*/models/")
-        for file in sorted(path.glob(f"{pattern}fold-*.json"))
-    ]
+    files = []
+    for folder in ("", "models/", "group/[!.]*/models/"):
+        files += sorted(path.glob(f"{folder}fold-*.json"))
     if not files:
         raise MissingInputError(
             f"{path} holds no saved models. Give --trained-model an analysis folder, OUTPUT_DIR/group/<analysis>."
         )
-    if len(analyses := sorted({file.parent.parent for file in files})) > 1:
+    analyses = sorted({file.parent.parent for file in files})
+    if len(analyses) > 1:
         raise UsageError(f"{path} holds several analyses: {listing(analyses)}. Give --trained-model one of them.")
     return [SavedModel(file) for file in files]

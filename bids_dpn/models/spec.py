@@ -1,6 +1,6 @@
 """What to fit: a model's name, its recipe and any control."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from bids_dpn.models.kinds import KINDS, ModelKind
@@ -8,10 +8,10 @@ from bids_dpn.models.kinds import KINDS, ModelKind
 
 @dataclass(frozen=True)
 class Spec:
-    """The defaults are DualPathNet's published recipe.
+    """A model, by its name in `KINDS`, and its settings. The defaults are DualPathNet's published recipe.
 
-    `screen` drops covariates that nearly give the class away; it is on for those chosen automatically.
-    `control` is '', 'projection', 'combat' or 'combat-nosite'.
+    `screen` drops covariates that nearly give the class away; it is on where they were chosen automatically.
+    `control` is what is removed from the inputs first: '' (nothing), 'projection', 'combat' or 'combat-nosite'.
     """
 
     model: str
@@ -30,7 +30,7 @@ class Spec:
     def of(cls, model: str, overrides: dict[str, Any] | None = None) -> Self:
         """Return a model's own recipe, with the overrides that are not None."""
         given = {name: value for name, value in (overrides or {}).items() if value is not None}
-        return replace(cls(model, **KINDS[model].recipe), **given)
+        return cls(model, **{**KINDS[model].recipe, **given})
 
     @property
     def kind(self) -> ModelKind:

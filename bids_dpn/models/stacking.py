@@ -1,4 +1,8 @@
-"""Fitting the default model. Every choice and weight comes from predictions for inner folds of the training set."""
+"""Fitting the default model by stacking.
+
+Each path is fitted without one inner fold of the training set at a time, so that everyone has a score from a fit that
+never saw them. Every penalty and weight is then chosen on those scores.
+"""
 
 from collections.abc import Iterator
 
@@ -15,9 +19,9 @@ from bids_dpn.models.tangent import flatten, tangent, unflatten, whitener
 from bids_dpn.models.training import Data, Trained, person_logits
 from bids_dpn.types import Array
 
-Inner = list[tuple[Array, Array]]
+InnerFolds = list[tuple[Array, Array]]  # positions of the training and the held-out people
 
-SMOOTHING_SECONDS = 1.5
+SMOOTHING_SECONDS = 1.5  # the SD of the Gaussian that weighs a volume's neighbours, for connectivity
 PENALTIES = (0.03, 0.1, 0.3, 1, 3, 10)  # of ridge, in units of a participant's mean squared distance from the mean
 FUSION_PENALTY = 0.5
 SMALLEST_WEIGHT = 1e-3  # keeps the fused ranking and maps defined where no path predicts anything
@@ -25,76 +29,111 @@ BALANCED_WITHIN = 0.1  # classes count as balanced where the prevalence is this 
 
 
 def _ridge(gram: Array, labels: Array, penalty: float) -> tuple[Array, float]:
-    """Solve ridge regression with an intercept in its dual form, both classes weighing the same.
+    """Solve ridge regression in its dual form, with an intercept and both classes weighing the same.
 
-    The score is k . a + b.
+    `gram` holds the dot products of the features, (people, people). Returns the coefficients a and the intercept b. A
+    new person's score is k . a + b, with k their dot products with these people.
     """
     weights = len(labels) / (2 * np.bincount(labels)[labels])
+    signs = 2.0 * labels - 1
     factor = linalg.cho_factor(gram + np.diag(penalty / weights), check_finite=False)
-    fitted, ones = linalg.cho_solve(factor, np.column_stack([2.0 * labels - 1, np.ones(len(labels))])).T
-    intercept = fitted.sum() / ones.sum()
-    return fitted - intercept * ones, intercept
+    for_signs, for_ones = linalg.cho_solve(factor, np.column_stack([signs, np.ones(len(labels))])).T
+    intercept = for_signs.sum() / for_ones.sum()
+    return for_signs - intercept * for_ones, intercept
 
 
-def _linear(features: Array, labels: Array, inner: Inner) -> tuple[Array, float, Array]:
-    """Choose a ridge penalty on the inner folds.
+def _tuned_ridge(features: Array, labels: Array, inner: InnerFolds) -> tuple[Array, float, Array]:
+    """Fit ridge with the penalty that does best on the inner folds. `features`, (people, n), are centred in place.
 
-    Return the weights and intercept fitted on everyone, and the inner-fold scores.
+    Returns the weights and the intercept fitted on everyone, and each person's score from their inner fold.
     """
-    mean = features.mean(0)
+    mean = features.mean(axis=0)
     features -= mean
     gram = (features @ features.T).astype("f8")
-    unit = gram.diagonal().mean() or 1.0
+    penalty_unit = gram.diagonal().mean() or 1.0
     scores = np.zeros((len(PENALTIES), len(labels)))
     for train, test in inner:
-        for row, penalty in zip(scores, PENALTIES, strict=True):
-            dual, intercept = _ridge(gram[np.ix_(train, train)], labels[train], penalty * unit)
-            row[test] = gram[np.ix_(test, train)] @ dual + intercept
-    centred = scores - scores.mean(1, keepdims=True)
-    correlations = centred @ labels / np.linalg.norm(centred, axis=1).clip(1e-12)  # steadier than AUC
+        for row, penalty in enumerate(PENALTIES):
+            dual, intercept = _ridge(gram[np.ix_(train, train)], labels[train], penalty * penalty_unit)
+            scores[row, test] = gram[np.ix_(test, train)] @ dual + intercept
+
+    # The scores' correlation with the labels is steadier than their AUC.
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    correlations = centred @ labels / np.linalg.norm(centred, axis=1).clip(min=1e-12)
     best = int(np.argmax(correlations))
-    dual, intercept = _ridge(gram, labels, PENALTIES[best] * unit)
+    dual, intercept = _ridge(gram, labels, PENALTIES[best] * penalty_unit)
     weights = dual.astype(features.dtype) @ features
     return weights, intercept - float(weights @ mean), scores[best]
 
 
 def _logistic(scores: Array, labels: Array, penalty: float) -> tuple[Array, float]:
-    """Fit positive weights and an intercept, with a ridge penalty on the standardised weights."""
-    mean, sd = scores.mean(0), np.where(scores.std(0) > 1e-6, scores.std(0), np.inf)
+    """Fit logistic regression on (people, scores), and return its weights, none negative, and its intercept.
+
+    The ridge penalty is on the standardised weights. A score that never varies gets no weight.
+    """
+    mean, sd = scores.mean(axis=0), scores.std(axis=0)
+    sd = np.where(sd > 1e-6, sd, np.inf)
     design = np.column_stack([np.ones(len(labels)), (scores - mean) / sd])
 
-    def loss(beta: Array) -> tuple[float, Array]:
-        logits, shrunk = design @ beta, np.r_[0, beta[1:]]
-        value = np.logaddexp(0, logits).sum() - labels @ logits + penalty * shrunk @ shrunk / 2
-        return value, design.T @ (special.expit(logits) - labels) + penalty * shrunk
+    def loss_and_gradient(beta: Array) -> tuple[float, Array]:
+        logits = design @ beta
+        penalised = np.r_[0, beta[1:]]  # all but the intercept
+        loss = np.logaddexp(0, logits).sum() - labels @ logits + penalty * penalised @ penalised / 2
+        gradient = design.T @ (special.expit(logits) - labels) + penalty * penalised
+        return loss, gradient
 
     bounds = [(None, None)] + [(SMALLEST_WEIGHT, None)] * scores.shape[1]
-    beta = optimize.minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=bounds).x
-    return beta[1:] / sd, beta[0] - beta[1:] / sd @ mean
+    beta = optimize.minimize(loss_and_gradient, np.zeros(design.shape[1]), jac=True, bounds=bounds).x
+    weights = beta[1:] / sd
+    return weights, beta[0] - weights @ mean
 
 
 @torch.no_grad()
-def _fit_connectivity(path: Connectivity, cohort: Cohort, inner: Inner) -> Array:
-    """Fit the path in place, and return its inner-fold logits."""
+def _fit_connectivity(path: Connectivity, cohort: Cohort, inner: InnerFolds) -> Array:
+    """Fit the connectivity path in place, and return each person's logit from their inner fold."""
 
-    def runs() -> Iterator[torch.Tensor]:
+    def smoothed_runs() -> Iterator[torch.Tensor]:
         return (path.smooth(torch.from_numpy(run).to(path.kernel)) for run in cohort.runs())
 
     path.kernel[1] = np.exp(-0.5 * (cohort.tr / SMOOTHING_SECONDS) ** 2)
-    path.kernel /= np.average([float(run.square().mean()) for run in runs()], weights=cohort.run_weights) ** 0.5
-    path.whitening.copy_(whitener(runs(), cohort.run_weights.tolist()))
-    features = cohort.per_person((flatten(tangent(run, path.whitening)).cpu().numpy() for run in runs()), "f4")
-    weights, intercept, scores = _linear(features, cohort.labels, inner)
-    slope = max(_logistic(scores[:, None], cohort.labels, 1.0)[0][0], 1.0)  # from ridge scores to logits
-    path.weight.copy_(unflatten(torch.from_numpy(slope * weights)))
-    path.bias.fill_(slope * intercept)
-    return slope * scores
+    variances = [float(run.square().mean()) for run in smoothed_runs()]
+    path.kernel /= np.average(variances, weights=cohort.run_weights) ** 0.5  # back to unit variance
+    path.whitening.copy_(whitener(smoothed_runs(), cohort.run_weights.tolist()))
+
+    tangents = (flatten(tangent(run, path.whitening)).cpu().numpy() for run in smoothed_runs())
+    weights, intercept, scores = _tuned_ridge(cohort.per_person(tangents, "f4"), cohort.labels, inner)
+    slopes, _ = _logistic(scores[:, None], cohort.labels, penalty=1.0)
+    to_logits = max(slopes[0], 1.0)
+    path.weight.copy_(unflatten(torch.from_numpy(to_logits * weights)))
+    path.bias.fill_(to_logits * intercept)
+    return to_logits * scores
 
 
-def _inner_folds(cohort: Cohort, seed: int) -> Inner:
-    folds = min(MEMBERS, fewest_families(cohort.labels, cohort.families))
-    splits = stratified(cohort.labels, cohort.families, folds, seed).values() if folds > 1 else []
-    return [(train, test) for train, test in splits if len(set(cohort.labels[train])) == 2 and len(test)]
+def _fit_members(network: DualPathConn, cohort: Cohort, inner: InnerFolds, spec: Spec, seed: int) -> Array:
+    """Train each member without one inner fold, and return (people, 2): their global and attention logits from it.
+
+    Where there are fewer inner folds than members, the remaining members train on everyone.
+    """
+    logits = np.zeros((len(cohort), 2))
+    without_covariates = Data(cohort, np.empty((len(cohort), 0)))
+    for index, member in enumerate(network.members):
+        if index < len(inner):
+            train, test = inner[index]
+            train_on_crops(member, cohort.subset(train), spec, seed_for(seed, index))
+            logits[test] = person_logits(member, without_covariates.subset(test), together=16)[:, :2]
+        else:
+            train_on_crops(member, cohort, spec, seed_for(seed, index))
+    return logits
+
+
+def _inner_folds(cohort: Cohort, seed: int) -> InnerFolds:
+    """Return a fold for each member; fewer, or none, where a class has too few families."""
+    strata = cohort.strata
+    n_folds = min(MEMBERS, fewest_families(strata, cohort.families))
+    if n_folds < 2:
+        return []
+    splits = stratified(strata, cohort.families, n_folds, seed)
+    return [(train, test) for train, test in splits.values() if len(set(strata[train])) == 2 and len(test) > 0]
 
 
 def _threshold(labels: Array) -> float:
@@ -109,20 +148,18 @@ def _threshold(labels: Array) -> float:
 
 
 def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> Trained:
-    """Train each member without one inner fold, so that everyone has a prediction to fit the fusion on."""
+    """Fit the three paths and the covariates apart, then fuse their inner-fold scores by logistic regression."""
     cohort = data.cohort
     inner = _inner_folds(cohort, seed)
-    scores = np.zeros((len(cohort), 4))
-    for index, member in enumerate(network.members):
-        train, test = inner[index] if index < len(inner) else (np.arange(len(cohort)), None)
-        train_on_crops(member, cohort.subset(train), spec, seed_for(seed, index))
-        if test is not None:
-            held_out = Data(cohort, data.covariates[:, :0]).subset(test)
-            scores[test, :2] = person_logits(member, held_out, together=16)[:, :2]
-    scores[:, 2] = _fit_connectivity(network.connectivity, cohort, inner)
-    slopes, intercept, scores[:, 3] = _linear(data.covariates.copy(), cohort.labels, inner)
+    member_logits = _fit_members(network, cohort, inner, spec, seed)
+    connectivity_logits = _fit_connectivity(network.connectivity, cohort, inner)
+    slopes, intercept, covariate_scores = _tuned_ridge(data.covariates.copy(), cohort.labels, inner)
+
+    scores = np.column_stack([member_logits, connectivity_logits, covariate_scores])
     weights, bias = _logistic(scores, cohort.labels, FUSION_PENALTY)
-    network.weights.copy_(torch.from_numpy(weights[:3]))
-    network.offset.copy_(torch.from_numpy(np.r_[bias + weights[3] * intercept, weights[3] * slopes]))
+    path_weights, covariate_weight = weights[:-1], weights[-1]
+    offset = np.r_[bias + covariate_weight * intercept, covariate_weight * slopes]
+    network.weights.copy_(torch.from_numpy(path_weights))
+    network.offset.copy_(torch.from_numpy(offset))
     network.eval()
     return Trained(spec.max_epochs, threshold=_threshold(cohort.labels))

@@ -1,4 +1,9 @@
-"""Covariance in tangent space: log(W C W), with C = I/2 + X'X/2T and W the inverse root of a reference covariance."""
+"""Covariance in tangent space, where a linear classifier suits it.
+
+    tangent(X) = log(W C W),  C = I/2 + X'X/2T
+
+X is a run of T volumes, log is the matrix logarithm, and W is the inverse square root of a reference covariance.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,7 +17,8 @@ from bids_dpn.models.kernels.dense import matmul
 
 def covariance(x: Tensor) -> Tensor:
     """Return I/2 + X'X/2T. For z-scored (volumes, regions), that is the correlation shrunk halfway to the identity."""
-    return (torch.eye(x.shape[1], dtype=x.dtype, device=x.device) + x.T @ x / len(x)) / 2
+    identity = torch.eye(x.shape[1], dtype=x.dtype, device=x.device)
+    return (identity + x.T @ x / len(x)) / 2
 
 
 def whitener(runs: Iterable[Tensor], weights: Sequence[float]) -> Tensor:
@@ -23,10 +29,14 @@ def whitener(runs: Iterable[Tensor], weights: Sequence[float]) -> Tensor:
 
 
 def log_derivative(values: Tensor, vectors: Tensor, direction: Tensor) -> Tensor:
-    """Return the gradient of <direction, log M> at M = V diag(values) V', by the Daleckii-Krein formula."""
+    """Return the gradient of <direction, log M> at M = V diag(values) V', by the Daleckii-Krein formula.
+
+    In the basis V, the entry (i, j) of `direction` is scaled by the slope of log between the eigenvalues i and j.
+    """
     ratio = values[:, None] / values - 1
     slopes = torch.where(ratio == 0, 1, ratio.log1p() / ratio) / values
-    return matmul(matmul(vectors, slopes * matmul(matmul(vectors.T, direction), vectors)), vectors.T)
+    rotated = matmul(matmul(vectors.T, direction), vectors)
+    return matmul(matmul(vectors, slopes * rotated), vectors.T)
 
 
 class _MatrixLog(torch.autograd.Function):
@@ -48,21 +58,27 @@ class _MatrixLog(torch.autograd.Function):
 
 def tangent(x: Tensor, whitening: Tensor) -> Tensor:
     """Map one run to its symmetric (regions, regions) tangent matrix."""
-    white = x @ whitening
-    return _MatrixLog.apply((whitening @ whitening + white.T @ white / len(x)) / 2)
+    whitened = x @ whitening
+    whitened_covariance = (whitening @ whitening + whitened.T @ whitened / len(x)) / 2
+    return _MatrixLog.apply(whitened_covariance)
+
+
+def _upper_triangle(size: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the rows and columns of a matrix's upper triangle, and the scale that `flatten` puts on each entry."""
+    rows, columns = torch.triu_indices(size, size, device=device)
+    return rows, columns, torch.where(rows == columns, math.sqrt(0.5), 1.0)
 
 
 def flatten(matrix: Tensor) -> Tensor:
     """Return the upper triangle, scaled so that dot products are half those of the symmetric matrices."""
-    rows, columns = torch.triu_indices(*matrix.shape, device=matrix.device)
-    return matrix[rows, columns] * torch.where(rows == columns, math.sqrt(0.5), 1.0)
+    rows, columns, scale = _upper_triangle(len(matrix), matrix.device)
+    return matrix[rows, columns] * scale
 
 
 def unflatten(vector: Tensor) -> Tensor:
     """Return the symmetric A for which <A, M> = vector . flatten(M)."""
     size = math.isqrt(2 * len(vector))
-    rows, columns = torch.triu_indices(size, size)
-    upper = vector.new_zeros(size, size).index_put(
-        (rows, columns), vector * torch.where(rows == columns, math.sqrt(0.5), 1.0)
-    )
+    rows, columns, scale = _upper_triangle(size, vector.device)
+    upper = vector.new_zeros(size, size)
+    upper[rows, columns] = vector * scale
     return (upper + upper.T) / 2

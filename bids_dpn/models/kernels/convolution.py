@@ -9,9 +9,10 @@ B and A only mix rows, so over all tiles they are sparse matrices, which ``embed
 The products, summed over channels, are 12 dense matrix products.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -22,7 +23,8 @@ from torch.nn import functional
 from bids_dpn.models.kernels.dense import matmul, retain_freed_memory, transposed
 from bids_dpn.types import Array
 
-Lengths = tuple[int, ...]
+Lengths = tuple[int, ...]  # of packed runs, in volumes
+Side = Literal["input", "output"]  # of the convolution: B transforms its input, and A its output
 
 # Interpolation points, with infinity as the twelfth. These pairs minimise rounding error: under 1e-5 in float32.
 POINTS = np.array([0, 1, -1, 5 / 14, -5 / 14, 14 / 5, -14 / 5, 11 / 16, -11 / 16, 16 / 11, -16 / 11])
@@ -35,109 +37,145 @@ FEWEST_CHANNEL_PAIRS = 1025  # in a narrower layer, the transforms cost more tha
 def _transforms(taps: int) -> tuple[Array, Array, Array]:
     """Return B (12, 12), G (12, taps) and A (13 - taps, 12)."""
 
-    def evaluate(terms: int) -> Array:
+    def evaluation(terms: int) -> Array:
+        """Return the matrix that evaluates a polynomial at the points. Its value at infinity is its last term."""
         return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
 
-    b = np.linalg.inv(evaluate(TILE)).T
-    scale = np.abs(b).max(axis=1, keepdims=True)
+    b = np.linalg.inv(evaluation(TILE)).T
+    scale = np.abs(b).max(axis=1, keepdims=True)  # moved from B to G, which keeps the tiles of order one
     b /= scale
     b[np.abs(b) < 1e-12] = 0
-    return b, evaluate(taps) * scale, evaluate(TILE + 1 - taps).T
+    g = evaluation(taps) * scale
+    a = evaluation(TILE + 1 - taps).T
+    return b, g, a
 
 
 class _RowMixer(NamedTuple):
-    """A sparse matrix in the form that ``embedding_bag`` multiplies by."""
+    """A sparse matrix in the form that ``embedding_bag`` multiplies by: compressed rows."""
 
     columns: Tensor
     starts: Tensor
     values: Tensor
 
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, dtype: torch.dtype) -> Self:
+        values = torch.from_numpy(matrix.data).to(dtype)
+        return cls(torch.from_numpy(matrix.indices), torch.from_numpy(matrix.indptr[:-1]), values)
+
     def __call__(self, rows: Tensor) -> Tensor:
         return functional.embedding_bag(self.columns, rows, self.starts, mode="sum", per_sample_weights=self.values)
 
 
+def _tile_rows(lengths: Lengths, stride: int, span: int, shift: int) -> tuple[Array, Array]:
+    """Lay a tile of `span` volumes every `stride` volumes of each run, starting `shift` before its first.
+
+    Returns two arrays (tiles, span): each volume's row in the packed runs, and whether it lies inside its run.
+    """
+    run_lengths = np.array(lengths, "i4")
+    run_starts = np.cumsum(run_lengths) - run_lengths
+    tile_counts = [math.ceil(length / stride) for length in lengths]
+    run_of_tile = np.repeat(np.arange(len(lengths)), tile_counts)
+    tile_starts = np.concatenate([np.arange(count) for count in tile_counts]) * stride - shift
+    times = tile_starts[:, None] + np.arange(span)
+    inside = (times >= 0) & (times < run_lengths[run_of_tile, None])
+    rows = np.where(inside, times + run_starts[run_of_tile, None], 0).astype("i4")
+    return rows, inside
+
+
 @lru_cache(maxsize=64)
-def _mixers(taps: int, lengths: Lengths, dtype: torch.dtype, side: str) -> tuple[_RowMixer, _RowMixer]:
-    """Return B or A' over all tiles, (12 * tiles, volumes), and its transpose. Volumes outside a run count as zeros."""
+def _mixers(taps: int, lengths: Lengths, dtype: torch.dtype, side: Side) -> tuple[_RowMixer, _RowMixer]:
+    """Return B or A' over all tiles, (12 x tiles, volumes), and its transpose. Volumes outside a run count as zeros."""
     b, _, a = _transforms(taps)
-    matrix, shift = (b, taps // 2) if side == "B" else (a.T, 0)
-    length = np.array(lengths, "i4")
-    counts = -(-length // len(a))
-    run = np.repeat(np.arange(len(length)), counts)
-    time = (np.concatenate([np.arange(n) for n in counts]) * len(a) - shift)[:, None] + np.arange(matrix.shape[1])
-    inside = (time >= 0) & (time < length[run, None])
-    volume = np.where(inside, time + (np.cumsum(length) - length)[run, None], 0).astype("i4")
-    used = [np.flatnonzero(row) for row in matrix]
-    whole = sparse.csr_array(
-        (
-            np.concatenate([(inside[:, j] * row[j]).ravel() for row, j in zip(matrix, used, strict=True)]),
-            np.concatenate([volume[:, j].ravel() for j in used]),
-            np.cumulative_sum(np.repeat([len(j) for j in used], len(run)), dtype="i4", include_initial=True),
-        ),
-        shape=(TILE * len(run), sum(lengths)),
-    )
-    whole.eliminate_zeros()
+    if side == "input":
+        transform, shift = b, taps // 2
+    else:
+        transform, shift = a.T, 0
+    rows, inside = _tile_rows(lengths, stride=len(a), span=transform.shape[1], shift=shift)
+    n_tiles = len(rows)
 
-    def mixer(m: sparse.csr_array) -> _RowMixer:
-        return _RowMixer(
-            torch.from_numpy(m.indices), torch.from_numpy(m.indptr[:-1]), torch.from_numpy(m.data).to(dtype)
-        )
-
-    return mixer(whole), mixer(whole.T.tocsr())
+    # Each of the 12 rows of the transform gives one row of the sparse matrix for every tile.
+    values, columns, sizes = [], [], []
+    for coefficients in transform:
+        nonzero = np.flatnonzero(coefficients)
+        values.append((inside[:, nonzero] * coefficients[nonzero]).ravel())
+        columns.append(rows[:, nonzero].ravel())
+        sizes.append(len(nonzero))
+    starts = np.cumulative_sum(np.repeat(sizes, n_tiles), dtype="i4", include_initial=True)
+    shape = (TILE * n_tiles, sum(lengths))
+    matrix = sparse.csr_array((np.concatenate(values), np.concatenate(columns), starts), shape=shape)
+    matrix.eliminate_zeros()
+    return _RowMixer.of(matrix, dtype), _RowMixer.of(matrix.T.tocsr(), dtype)
 
 
 def _chunks(lengths: Lengths) -> Iterator[tuple[slice, Lengths]]:
-    """Split into groups of whole runs: their rows and their lengths."""
-    count = min(len(lengths), -(-sum(lengths) // CHUNK_VOLUMES))
+    """Split packed runs into groups of whole runs, and yield each group's rows and its runs' lengths."""
+    n_runs = len(lengths)
+    n_chunks = min(n_runs, math.ceil(sum(lengths) / CHUNK_VOLUMES))
     start = 0
-    for number in range(count):
-        part = lengths[number * len(lengths) // count : (number + 1) * len(lengths) // count]
-        yield slice(start, start := start + sum(part)), part
+    for chunk in range(n_chunks):
+        chunk_lengths = lengths[chunk * n_runs // n_chunks : (chunk + 1) * n_runs // n_chunks]
+        stop = start + sum(chunk_lengths)
+        yield slice(start, stop), chunk_lengths
+        start = stop
 
 
 def _join(parts: list[Tensor]) -> Tensor:
+    """Concatenate, without copying a single part."""
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 class TiledKernel:
-    """A kernel (out, in, taps) in the transform domain, with the convolution and its gradients."""
+    """The convolution by a weight (out, in, taps), and its gradients. `kernel`, (12, out, in), is G g."""
 
     def __init__(self, weight: Tensor) -> None:
         retain_freed_memory()
         self.taps = weight.shape[2]
-        self.g = torch.as_tensor(_transforms(self.taps)[1], dtype=weight.dtype)
+        _, g, _ = _transforms(self.taps)
+        self.g = torch.as_tensor(g, dtype=weight.dtype)
         self.kernel = (self.g @ weight.reshape(-1, self.taps).T).view(TILE, *weight.shape[:2])
 
-    def _split(self, x: Tensor, lengths: Lengths, side: str) -> Tensor:
-        return _mixers(self.taps, lengths, x.dtype, side)[0](x).view(TILE, -1, x.shape[1])
+    def _to_tiles(self, x: Tensor, lengths: Lengths, side: Side) -> Tensor:
+        """Transform packed runs, (volumes, channels), into (12, tiles, channels)."""
+        to_tiles, _ = _mixers(self.taps, lengths, x.dtype, side)
+        return to_tiles(x).view(TILE, -1, x.shape[1])
 
-    def _merge(self, tiles: Tensor, kernel: Tensor, lengths: Lengths, side: str) -> Tensor:
-        return _mixers(self.taps, lengths, tiles.dtype, side)[1](matmul(tiles, kernel).flatten(0, 1))
+    def _to_volumes(self, tiles: Tensor, lengths: Lengths, side: Side) -> Tensor:
+        """Transform (12, tiles, channels) into packed runs, (volumes, channels)."""
+        _, to_volumes = _mixers(self.taps, lengths, tiles.dtype, side)
+        return to_volumes(tiles.flatten(0, 1))
 
-    def forward(self, x: Tensor, lengths: Lengths, kept: list[Tensor] | None = None) -> Tensor:
-        """Convolve packed runs: (volumes, in) -> (volumes, out). The input's tiles are added to `kept`."""
+    def forward(self, x: Tensor, lengths: Lengths, input_tiles: list[Tensor] | None = None) -> Tensor:
+        """Convolve packed runs: (volumes, in) -> (volumes, out).
+
+        Each chunk's tiles are appended to `input_tiles`, if given, for `backward` to find the weight's gradient.
+        """
         outputs = []
-        for rows, runs in _chunks(lengths):
-            tiles = self._split(x[rows], runs, "B")
-            outputs.append(self._merge(tiles, self.kernel.mT, runs, "A"))
-            if kept is not None:
-                kept.append(tiles)
+        for rows, chunk_lengths in _chunks(lengths):
+            tiles = self._to_tiles(x[rows], chunk_lengths, "input")
+            outputs.append(self._to_volumes(matmul(tiles, self.kernel.mT), chunk_lengths, "output"))
+            if input_tiles is not None:
+                input_tiles.append(tiles)
         return _join(outputs)
 
     def backward(
-        self, grad: Tensor, lengths: Lengths, kept: Sequence[Tensor] = (), *, to_input: bool = True
+        self, grad: Tensor, lengths: Lengths, input_tiles: Sequence[Tensor] = (), *, to_input: bool = True
     ) -> tuple[Any, Any]:
-        """Return the gradients of the input, if asked for, and of the weight, if the input's tiles were `kept`."""
-        inputs: list[Tensor] = []
-        total = None
-        for chunk, (rows, runs) in enumerate(_chunks(lengths)):
-            tiles = self._split(grad[rows], runs, "A")
+        """Return the gradients of the input, if `to_input`, and of the weight, if given `input_tiles`; else None."""
+        input_grads = []
+        kernel_grad = None
+        for chunk, (rows, chunk_lengths) in enumerate(_chunks(lengths)):
+            tiles = self._to_tiles(grad[rows], chunk_lengths, "output")
             if to_input:
-                inputs.append(self._merge(tiles, self.kernel, runs, "B"))
-            if kept:
-                total = matmul(tiles.mT, kept[chunk], total)
-        weight = None if total is None else transposed(self.g.T @ total.flatten(1)).view(*total.shape[1:], -1)
-        return _join(inputs) if to_input else None, weight
+                input_grads.append(self._to_volumes(matmul(tiles, self.kernel), chunk_lengths, "input"))
+            if input_tiles:
+                kernel_grad = matmul(tiles.mT, input_tiles[chunk], total=kernel_grad)
+
+        weight_grad = None
+        if kernel_grad is not None:
+            by_tap = self.g.T @ kernel_grad.flatten(1)  # (taps, out x in)
+            weight_grad = transposed(by_tap).view(*kernel_grad.shape[1:], self.taps)
+        input_grad = _join(input_grads) if to_input else None
+        return input_grad, weight_grad
 
 
 class DirectKernel:
@@ -149,42 +187,50 @@ class DirectKernel:
     def forward(self, x: Tensor, lengths: Lengths) -> Tensor:
         """Convolve packed runs: (volumes, in) -> (volumes, out)."""
         gap = self.weight.shape[2] // 2
-        rows = torch.as_tensor(np.arange(len(x)) + gap * np.repeat(np.arange(len(lengths)), lengths), device=x.device)
+        run_of_volume = np.repeat(np.arange(len(lengths)), lengths)
+        rows = torch.as_tensor(np.arange(len(x)) + gap * run_of_volume, device=x.device)
         spaced = x.new_zeros(len(x) + gap * (len(lengths) - 1), x.shape[1]).index_copy(0, rows, x)
-        return functional.conv1d(spaced.T[None], self.weight, padding=gap)[0].T.index_select(0, rows)
+        convolved = functional.conv1d(spaced.T[None], self.weight, padding=gap)
+        return convolved[0].T.index_select(0, rows)
 
     def backward(self, grad: Tensor, lengths: Lengths) -> tuple[Tensor, None]:
-        """Return the gradient of the input."""
-        return DirectKernel(self.weight.transpose(0, 1).flip(2)).forward(grad, lengths), None
+        """Return the gradient of the input, and None for the weight's."""
+        transpose = DirectKernel(self.weight.transpose(0, 1).flip(2))
+        return transpose.forward(grad, lengths), None
 
 
 class _Convolution(torch.autograd.Function):
+    """A `TiledKernel` under autograd."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, lengths: Lengths) -> Tensor:
         ctx.kernel, ctx.lengths = TiledKernel(weight), lengths
-        kept: list[Tensor] = []
-        output = ctx.kernel.forward(x, lengths, kept if ctx.needs_input_grad[1] else None)
-        ctx.save_for_backward(*kept)
+        weight_needs_grad = ctx.needs_input_grad[1]
+        input_tiles: list[Tensor] = []
+        output = ctx.kernel.forward(x, lengths, input_tiles if weight_needs_grad else None)
+        ctx.save_for_backward(*input_tiles)
         return output
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        to_input = ctx.needs_input_grad[0]
-        return *ctx.kernel.backward(grad.contiguous(), ctx.lengths, ctx.saved_tensors, to_input=to_input), None
+        input_grad, weight_grad = ctx.kernel.backward(
+            grad.contiguous(), ctx.lengths, ctx.saved_tensors, to_input=ctx.needs_input_grad[0]
+        )
+        return input_grad, weight_grad, None
 
 
-def _tiles_pay(weight: Tensor) -> bool:
+def _tiles_are_faster(weight: Tensor) -> bool:
     return weight.is_cpu and weight.shape[0] * weight.shape[1] >= FEWEST_CHANNEL_PAIRS
 
 
 def fixed_kernel(weight: Tensor) -> TiledKernel | DirectKernel:
     """Prepare a weight for repeated use outside autograd."""
-    return TiledKernel(weight) if _tiles_pay(weight) else DirectKernel(weight)
+    return TiledKernel(weight) if _tiles_are_faster(weight) else DirectKernel(weight)
 
 
 def convolve(x: Tensor, weight: Tensor, lengths: Lengths) -> Tensor:
     """Return ``conv1d(run, weight, padding="same")`` for each run of x: (volumes, in) -> (volumes, out)."""
-    if _tiles_pay(weight):
+    if _tiles_are_faster(weight):
         return _Convolution.apply(x.contiguous(), weight, lengths)
     return DirectKernel(weight).forward(x, lengths)

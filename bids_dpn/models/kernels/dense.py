@@ -9,40 +9,50 @@ from torch import Tensor
 from torch.nn import functional
 
 FEWEST_PRODUCTS = 2_500_000  # in a smaller matrix product, calling oneDNN costs more than it saves
-_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # parameters of glibc's mallopt
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @cache
 def retain_freed_memory() -> None:
     """Have glibc keep up to 1 GB of freed memory. Faulting it in again would take a quarter of every training step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 27)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**27)
 
 
 def transposed(x: Tensor) -> Tensor:
-    """Return x.T.contiguous(). Only ``channel_shuffle`` has a vectorised kernel for it, three times faster."""
+    """Return x.T.contiguous(), three times faster.
+
+    Shuffling a pixel's channels between len(x) groups is that transposition, and has a vectorised kernel.
+    """
     pixel = x.view(1, 1, 1, -1).permute(0, 3, 1, 2)
     return functional.channel_shuffle(pixel, len(x)).view(x.shape[::-1])
 
 
 def _by_onednn(left: Tensor, right: Tensor) -> Tensor:
-    rows = transposed(left.T) if left.T.is_contiguous() else left
-    return torch.ops.mkldnn._linear_pointwise(rows, right.T, None, "none", [], "")
+    """Return left @ right, as a oneDNN linear layer with no bias and no activation."""
+    if left.T.is_contiguous():
+        left = transposed(left.T)  # the same matrix, stored by rows
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
 
 
 def matmul(left: Tensor, right: Tensor, total: Tensor | None = None) -> Tensor:
-    """Multiply two matrices, or two stacks of them, whose products can be added to a `total` in place.
+    """Multiply two matrices, or two stacks of them. The products of stacks are added to `total` in place, if given.
 
     oneDNN is twice as fast as ``torch.mm`` on AMD processors.
     """
-    large = left.shape[-2] * left.shape[-1] * right.shape[-1] >= FEWEST_PRODUCTS
-    if not (large and left.is_cpu and left.dtype == torch.float32 and _ONEDNN):
+    n_products = left.shape[-2] * left.shape[-1] * right.shape[-1]
+    use_onednn = _HAS_ONEDNN and n_products >= FEWEST_PRODUCTS and left.is_cpu and left.dtype == torch.float32
+    if not use_onednn:
         return left @ right if total is None else total.baddbmm_(left, right)
     if left.ndim == 2:
         return _by_onednn(left, right)
     results = left.new_empty(*left.shape[:2], right.shape[2]) if total is None else total
-    for result, pair in zip(results, zip(left, right, strict=True), strict=True):
-        (result.copy_ if total is None else result.add_)(_by_onednn(*pair))
+    for result, left_matrix, right_matrix in zip(results, left, right, strict=True):
+        if total is None:
+            result.copy_(_by_onednn(left_matrix, right_matrix))
+        else:
+            result.add_(_by_onednn(left_matrix, right_matrix))
     return results

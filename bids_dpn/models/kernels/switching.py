@@ -15,38 +15,68 @@ from torch.nn import functional
 from bids_dpn.models.kernels.convolution import DirectKernel
 
 
+def _paired_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
+    """Return left[i] . right[j] for each pair of rows i and j, without copying the rows.
+
+    The gradient of ``embedding_bag``'s weights is the one kernel of PyTorch that computes this.
+    """
+    unused_offsets, sum_mode = left_rows.new_zeros(1), 0
+    return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+        left, right, right_rows, unused_offsets, left_rows, sum_mode
+    )
+
+
 class PathSum:
-    """Sums over the steps for each of a model's paths. `drive` is d, (volumes, channels), and `nodes` are the steps."""
+    """Accumulates that sum for each of a model's `paths`. A unit is one channel of the first layer at one volume.
+
+    `drive`, (volumes, channels), is d and `bias` is b. `nodes` are the steps' values of s, in rising order. `weight`,
+    (out, channels, taps), is the second convolution's.
+    """
 
     def __init__(self, drive: Tensor, bias: Tensor, nodes: Tensor, weight: Tensor, paths: int) -> None:
-        self.weight, self.volumes, self.reach = weight, len(drive), weight.shape[2] // 2
-        self.rows = weight.flip(2).permute(1, 2, 0).flatten(1).contiguous()  # a row times a window of G is W' G
+        self.weight = weight
+        self.n_volumes = len(drive)
+        self.reach = weight.shape[2] // 2
+        # (channels, taps x out): a channel's row, times the window of G around a volume, is W' G at that unit.
+        self.transpose_rows = weight.flip(2).permute(1, 2, 0).flatten(1).contiguous()
+
+        starts_on = torch.addcmul(bias, nodes[0], drive) > 0
         self.ends_on = torch.addcmul(bias, nodes[-1], drive) > 0
-        time, channel = (self.ends_on ^ (torch.addcmul(bias, nodes[0], drive) > 0)).nonzero().unbind(1)
-        before = torch.searchsorted(nodes, -bias[channel] / drive[time, channel]).clamp(1, len(nodes) - 1) - 1
-        self.step, order = before.sort(stable=True)
-        self.time, self.channel = time[order], channel[order]
-        self.firsts = torch.searchsorted(self.step, torch.arange(len(nodes) + 1, device=drive.device)).tolist()
-        self.products = drive.new_zeros(paths, len(order))
-        self.sums = drive.new_zeros(paths, self.volumes * len(weight))
+        volume, channel = (starts_on != self.ends_on).nonzero().unbind(1)
+        switches_at = -bias[channel] / drive[volume, channel]
+        step_before = torch.searchsorted(nodes, switches_at).clamp(1, len(nodes) - 1) - 1
+
+        # The units that switch are sorted by step, so those of consecutive steps are one slice.
+        self.step, order = step_before.sort(stable=True)
+        self.volume, self.channel = volume[order], channel[order]
+        all_steps = torch.arange(len(nodes) + 1, device=drive.device)
+        self.first_unit_of_step = torch.searchsorted(self.step, all_steps).tolist()
+
+        self.at_switch = drive.new_zeros(paths, len(order))  # W' G_k of each unit that switches
+        self.running_sum = drive.new_zeros(paths, self.n_volumes * len(weight))  # G at the latest step
 
     def add(self, path: int, start: int, grad: Tensor, weights: Tensor) -> None:
-        """Take the gradients, (steps x volumes, channels), of the steps from `start` on."""
-        count, channels = len(weights), grad.shape[1]
-        sums = torch.addmm(self.sums[path], weights.expand(count, -1).tril(), grad.view(count, -1))
-        self.sums[path] = sums[-1]
-        units = slice(self.firsts[start], self.firsts[start + count])
-        if units.start < units.stop:
-            padded = functional.pad(sums, (self.reach * channels,) * 2)
-            windows = padded.view(-1).unfold(0, self.rows.shape[1], channels)
-            which = (self.step[units] - start) * (self.volumes + 2 * self.reach) + self.time[units]
-            dots = torch.ops.aten._embedding_bag_per_sample_weights_backward  # windows[which] . rows[channel], uncopied
-            self.products[path, units] = dots(windows, self.rows, self.channel[units], which[:1] * 0, which, 0)
+        """Take one path's gradients, (steps x volumes, out), at the steps from `start` on, and those steps' weights."""
+        n_steps, n_out = len(weights), grad.shape[1]
+        cumulative_weights = weights.expand(n_steps, -1).tril()
+        sums = torch.addmm(self.running_sum[path], cumulative_weights, grad.view(n_steps, -1))  # G at each step
+        self.running_sum[path] = sums[-1]
+
+        units = slice(self.first_unit_of_step[start], self.first_unit_of_step[start + n_steps])
+        if units.start == units.stop:
+            return
+        padding = self.reach * n_out
+        padded = functional.pad(sums, (padding, padding))
+        windows = padded.view(-1).unfold(0, self.transpose_rows.shape[1], n_out)  # one from each padded volume on
+        window_of_unit = (self.step[units] - start) * (self.n_volumes + 2 * self.reach) + self.volume[units]
+        self.at_switch[path, units] = _paired_dots(windows, window_of_unit, self.transpose_rows, self.channel[units])
 
     def totals(self) -> Tensor:
         """Return the integrated gradient at the first convolution's output, (paths x volumes, channels)."""
-        paths = len(self.sums)
-        whole = DirectKernel(self.weight).backward(self.sums.view(paths * self.volumes, -1), (self.volumes,) * paths)[0]
-        total = whole.reshape(paths, self.volumes, -1) * self.ends_on
-        total[:, self.time, self.channel] += self.products * (1 - 2 * self.ends_on[self.time, self.channel].int())
+        n_paths = len(self.running_sum)
+        last_sums = self.running_sum.view(n_paths * self.n_volumes, -1)
+        at_end, _ = DirectKernel(self.weight).backward(last_sums, (self.n_volumes,) * n_paths)
+        total = at_end.reshape(n_paths, self.n_volumes, -1) * self.ends_on
+        signs = torch.where(self.ends_on[self.volume, self.channel], -1, 1)
+        total[:, self.volume, self.channel] += self.at_switch * signs
         return total.flatten(0, 1)
