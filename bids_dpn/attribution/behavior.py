@@ -10,10 +10,11 @@ from bids_dpn.stats.correlation import fdr, partial_correlation
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.groups import ALPHA
 from bids_dpn.stats.linear import basis, residuals, unit, with_intercept
-from bids_dpn.stats.plsc import DRAWS, plsc
+from bids_dpn.stats.plsc import DRAWS, Components, Side, plsc
 from bids_dpn.types import Array
 
-FEWEST_LEFT = 8  # people beyond the covariates' number, for PLSC
+FEWEST_TO_CORRELATE = 4  # people
+FEWEST_FOR_PLSC = 8  # families, and also people beyond the number of covariates
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,25 @@ class Scored:
     families: pd.Series
 
     def given(self, people: pd.Index) -> tuple[Array, Array]:
-        """Return the encoded covariates and the families of some of them."""
+        """Return the encoded covariates and the families of these people."""
         covariates = self.covariates.loc[people]
-        return Encoding.fit(covariates).apply(covariates), pd.factorize(self.families[people])[0]
+        families, _ = pd.factorize(self.families[people])
+        return Encoding.fit(covariates).apply(covariates), families
+
+
+def _correlate(features: pd.DataFrame, score: pd.Series, scored: Scored, method: str) -> dict[str, Array]:
+    """Return each feature's r and p with one score that has no missing value: as reported, and given the covariates."""
+    x, y = features.loc[score.index].to_numpy("f8"), score.to_numpy()
+    covariates, families = scored.given(score.index)
+    if method == "spearman":
+        x, y = rankdata(x, axis=0), rankdata(y)
+    r_adjusted, p_adjusted = partial_correlation(x, y, covariates, families)
+    if method == "spearman":
+        no_covariates = covariates[:, :0]
+        r, p = partial_correlation(x, y, no_covariates, families)
+    else:
+        r, p = r_adjusted, p_adjusted
+    return {"r": r, "p": p, "r_adjusted": r_adjusted, "p_adjusted": p_adjusted}
 
 
 def correlations(features: pd.DataFrame, scored: Scored, method: str) -> pd.DataFrame:
@@ -37,74 +54,86 @@ def correlations(features: pd.DataFrame, scored: Scored, method: str) -> pd.Data
     """
     parts = []
     for name, column in scored.scores.items():
-        people = column.dropna().index
-        part = pd.DataFrame({"method": method, "feature": features.columns, "score": name, "n": len(people)})
-        if len(people) > 3:
-            x, y = features.loc[people].to_numpy("f8"), column[people].to_numpy()
-            covariates, families = scored.given(people)
-            if method == "spearman":
-                x, y = rankdata(x, axis=0), rankdata(y)
-            adjusted = partial_correlation(x, y, covariates, families)
-            reported = partial_correlation(x, y, covariates[:, :0], families) if method == "spearman" else adjusted
-            part["r"], part["p"], part["r_adjusted"], part["p_adjusted"] = *reported, *adjusted
-        parts.append(part.reindex(columns=["method", "feature", "score", "n", "r", "p", "r_adjusted", "p_adjusted"]))
+        score = column.dropna()
+        part = pd.DataFrame({"method": method, "feature": features.columns, "score": name, "n": len(score)})
+        if len(score) >= FEWEST_TO_CORRELATE:
+            part = part.assign(**_correlate(features, score, scored, method))
+        else:
+            part = part.assign(r=np.nan, p=np.nan, r_adjusted=np.nan, p_adjusted=np.nan)
+        parts.append(part)
     table = pd.concat(parts, ignore_index=True)
-    table = table.assign(p_fdr=fdr(table["p"]), p_adjusted_fdr=fdr(table["p_adjusted"])).drop(columns="p_adjusted")
-    return table.assign(significant=(table["p_fdr"] <= ALPHA) & (table["p_adjusted_fdr"] <= ALPHA))
+    table["p_fdr"] = fdr(table["p"])
+    table["p_adjusted_fdr"] = fdr(table["p_adjusted"])
+    table["significant"] = (table["p_fdr"] <= ALPHA) & (table["p_adjusted_fdr"] <= ALPHA)
+    return table.drop(columns="p_adjusted")
 
 
 def partial_points(feature: pd.Series, scored: Scored) -> pd.DataFrame:
-    """Return the points behind a feature's partial correlations: both less their covariates, in SD."""
-    parts = [pd.DataFrame(columns=["participant_id", "score", "brain", "behavior"])]
+    """Return the points behind a feature's partial correlations: it and each score, less the covariates, in SD."""
+    parts = []
     for name, column in scored.scores.items():
-        if len(people := column.dropna().index) > 3:
-            both = np.column_stack([feature[people], column[people]])
-            brain, behavior = unit(residuals(both, basis(with_intercept(scored.given(people)[0])))).T * np.sqrt(
-                len(people)
-            )
-            parts.append(pd.DataFrame({"participant_id": people, "score": name, "brain": brain, "behavior": behavior}))
-    return pd.concat(parts[1:] or parts)
+        people = column.dropna().index
+        if len(people) < FEWEST_TO_CORRELATE:
+            continue
+        covariates, _ = scored.given(people)
+        values = np.column_stack([feature[people], column[people]])
+        adjusted = residuals(values, basis(with_intercept(covariates)))
+        brain, behavior = unit(adjusted).T * np.sqrt(len(people))
+        parts.append(pd.DataFrame({"participant_id": people, "score": name, "brain": brain, "behavior": behavior}))
+    if not parts:
+        return pd.DataFrame(columns=["participant_id", "score", "brain", "behavior"])
+    return pd.concat(parts)
+
+
+def _component_table(components: Components) -> pd.DataFrame:
+    numbers = np.arange(1, len(components.singular) + 1)
+    return pd.DataFrame(
+        {
+            "component": numbers,
+            "n": len(components.x.scores),
+            "singular_value": components.singular,
+            "explained": unit(components.singular) ** 2,
+            "r": (unit(components.x.scores) * unit(components.y.scores)).sum(axis=0),
+            "r_held_out": np.where(numbers == 1, components.r_held_out, np.nan),
+            "p": components.p,
+            "significant": components.p <= ALPHA,
+        }
+    )
+
+
+def _weight_table(side: Side, side_name: str, variables: pd.Index, component: int) -> pd.DataFrame:
+    """Describe one side of the component at this position."""
+    return pd.DataFrame(
+        {
+            "component": component + 1,
+            "side": side_name,
+            "name": variables,
+            "weight": side.weights[:, component],
+            "bootstrap_ratio": side.ratios[:, component],
+        }
+    )
 
 
 def plsc_tables(features: pd.DataFrame, scored: Scored, seed: int, draws: int = DRAWS) -> dict[str, pd.DataFrame]:
     """Relate all features to all scores, among those who have every one. Too few such people give no tables."""
     people = scored.scores.dropna().index.intersection(features.dropna().index)
     covariates, families = scored.given(people)
-    if len(set(families)) < FEWEST_LEFT or len(people) - basis(with_intercept(covariates)).shape[1] < FEWEST_LEFT:
+    if len(set(families)) < FEWEST_FOR_PLSC:
         return {}
+    covariate_rank = basis(with_intercept(covariates)).shape[1]
+    if len(people) - covariate_rank < FEWEST_FOR_PLSC:
+        return {}
+
+    brain = features.loc[people].to_numpy("f8")
+    behavior = scored.scores.loc[people].to_numpy("f8")
     sites = scored.covariates.reindex(columns=["site"]).loc[people, "site"].to_numpy()
-    found = plsc(
-        features.loc[people].to_numpy("f8"),
-        scored.scores.loc[people].to_numpy("f8"),
-        covariates,
-        families,
-        sites,
-        seed,
-        draws,
+    components = plsc(brain, behavior, covariates, families, sites, seed, draws)
+
+    weights = []
+    for component in range(len(components.singular)):
+        weights.append(_weight_table(components.x, "brain", features.columns, component))
+        weights.append(_weight_table(components.y, "behavior", scored.scores.columns, component))
+    first_scores = pd.DataFrame(
+        {"participant_id": people, "brain": components.x.scores[:, 0], "behavior": components.y.scores[:, 0]}
     )
-    numbers = np.arange(1, len(found.singular) + 1)
-    components = {
-        "component": numbers,
-        "n": len(people),
-        "singular_value": found.singular,
-        "explained": unit(found.singular) ** 2,
-        "r": (unit(found.x.scores) * unit(found.y.scores)).sum(0),
-        "r_held_out": np.where(numbers == 1, found.r_held_out, np.nan),
-        "p": found.p,
-        "significant": found.p <= ALPHA,
-    }
-    weights = [
-        pd.DataFrame(
-            {
-                "component": number,
-                "side": kind,
-                "name": frame.columns,
-                "weight": side.weights[:, number - 1],
-                "bootstrap_ratio": side.ratios[:, number - 1],
-            }
-        )
-        for number in numbers
-        for kind, frame, side in (("brain", features, found.x), ("behavior", scored.scores, found.y))
-    ]
-    latent = pd.DataFrame({"participant_id": people, "brain": found.x.scores[:, 0], "behavior": found.y.scores[:, 0]})
-    return {"plsc": pd.DataFrame(components), "plscweights": pd.concat(weights), "plscscores": latent}
+    return {"plsc": _component_table(components), "plscweights": pd.concat(weights), "plscscores": first_scores}

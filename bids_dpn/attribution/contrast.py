@@ -13,41 +13,44 @@ def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame) 
     """Test whether a network's mean t exceeds the whole brain's.
 
     Regions of a network resemble each other, so counting them as independent draws would find enrichment in noise.
-    Permuting people keeps that likeness.
+    Permuting people keeps that likeness. `t` is (paths x regions,) and `null` (permutations, paths x regions).
     """
-    members = pd.get_dummies(regions["network"]).astype("f8")
-    excess = (members / members.sum() - 1 / len(members)).to_numpy()
-    observed, permuted = (
-        np.reshape(values.reshape(-1, len(regions)) @ excess, (*values.shape[:-1], -1)) for values in (t, null)
-    )
-    spread = permuted.std(0).clip(1e-6)
-    table = pd.MultiIndex.from_product([paths, members.columns], names=["path", "network"]).to_frame(index=False)
-    top = np.argsort(-t.reshape(len(paths), -1), axis=1)[:, :TOP_REGIONS]
-    sizes = np.tile(members.sum().to_numpy(int), len(paths))
-    return table.assign(
-        system=table["network"].map(regions.groupby("network")["system"].first()),
-        regions=sizes,
-        top_regions=members.to_numpy(int)[top].sum(1).ravel(),
-        expected=sizes * top.shape[1] / len(regions),
-        excess_t=observed,
-        p_corrected=corrected(observed / spread, permuted / spread),
-    )
+    n_regions = len(regions)
+    membership = pd.get_dummies(regions["network"]).astype("f8")  # (regions, networks)
+    contrasts = (membership / membership.sum() - 1 / n_regions).to_numpy()  # a network's mean less the brain's
+    excess = (t.reshape(-1, n_regions) @ contrasts).ravel()
+    null_excess = (null.reshape(-1, n_regions) @ contrasts).reshape(len(null), -1)
+    null_sd = null_excess.std(axis=0).clip(min=1e-6)
+
+    top_regions = np.argsort(-t.reshape(len(paths), n_regions), axis=1)[:, :TOP_REGIONS]
+    network_sizes = np.tile(membership.sum().to_numpy(int), len(paths))
+    table = pd.MultiIndex.from_product([paths, membership.columns], names=["path", "network"]).to_frame(index=False)
+    table["system"] = table["network"].map(regions.groupby("network")["system"].first())
+    table["regions"] = network_sizes
+    table["top_regions"] = membership.to_numpy(int)[top_regions].sum(axis=1).ravel()
+    table["expected"] = network_sizes * top_regions.shape[1] / n_regions
+    table["excess_t"] = excess
+    table["p_corrected"] = corrected(excess / null_sd, null_excess / null_sd)
+    table["significant"] = table["p_corrected"] <= ALPHA
+    return table
 
 
 def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Compare each path's (people, regions) between the groups, correcting over all paths and regions at once."""
+    """Compare each path's (people, regions) between the groups, correcting over all paths and regions at once.
+
+    Returns the table `contrast` and, where the regions form several networks, `enrichment`.
+    """
+    paths = list(signed)
     values = np.hstack(list(signed.values()))
     t, null = t_statistics(values, design)
     described = regions.reindex(columns=["index", "name", "network", "system"])
-    table = pd.DataFrame({"path": list(signed)}).merge(described, "cross")
-    tables = {
-        "contrast": table.assign(
-            difference=values[design.labels == 1].mean(0) - values[design.labels == 0].mean(0),
-            t=t,
-            p=p_value(np.abs(t), np.abs(null).T),
-            p_corrected=corrected(np.abs(t), np.abs(null)),
-        )
-    }
+    table = pd.DataFrame({"path": paths}).merge(described, how="cross")
+    table["difference"] = values[design.labels == 1].mean(axis=0) - values[design.labels == 0].mean(axis=0)
+    table["t"] = t
+    table["p"] = p_value(np.abs(t), np.abs(null).T)
+    table["p_corrected"] = corrected(np.abs(t), np.abs(null))
+    table["significant"] = table["p_corrected"] <= ALPHA
+    tables = {"contrast": table}
     if described["network"].nunique() > 1:
-        tables["enrichment"] = _enrichment(t, null, list(signed), regions)
-    return {name: table.assign(significant=table["p_corrected"] <= ALPHA) for name, table in tables.items()}
+        tables["enrichment"] = _enrichment(t, null, paths, regions)
+    return tables

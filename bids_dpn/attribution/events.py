@@ -13,95 +13,119 @@ REACH = 8  # volumes on either side that the encoder sees
 MOTION_WINDOW = (10.0, 4.0)  # seconds before and after a volume: a movement disturbs the signal for about ten
 
 
-def _clusters(t: Array, sides: Array) -> pd.DataFrame:
-    """List the stretches of (rows, volumes) over which `sides` stays at 1 or at -1, with their sums of |t|."""
-    padded, sizes = (np.pad(values, ((0, 0), (1, 1))).ravel() for values in (sides, np.abs(t)))
-    edges = np.flatnonzero(np.diff(padded)) + 1
-    starts, stops = (ends[padded[edges[:-1]] != 0] for ends in (edges[:-1], edges[1:]))
-    total, width = np.cumulative_sum(sizes, include_initial=True), t.shape[1] + 2
+def _clusters(t: Array, supra_threshold: Array) -> pd.DataFrame:
+    """List the clusters of (rows, volumes): the stretches of a row in which t is above the threshold, with one sign.
+
+    Returns each one's row, start, stop (exclusive), sign, and mass, which is its sum of |t|.
+    """
+    # A zero at both ends of every row lets all the rows be searched as one, with no cluster spanning two.
+    padding = ((0, 0), (1, 1))
+    width = t.shape[1] + 2
+    signs = np.pad(np.sign(t) * supra_threshold, padding).ravel()
+    cumulative_mass = np.cumulative_sum(np.pad(np.abs(t), padding).ravel(), include_initial=True)
+    changes = np.flatnonzero(np.diff(signs)) + 1
+    is_cluster = signs[changes[:-1]] != 0
+    starts, stops = changes[:-1][is_cluster], changes[1:][is_cluster]
     return pd.DataFrame(
         {
             "row": starts // width,
             "start": starts % width - 1,
             "stop": stops % width - 1,
-            "sign": padded[starts],
-            "mass": total[stops] - total[starts],
+            "sign": signs[starts],
+            "mass": cumulative_mass[stops] - cumulative_mass[starts],
         }
     )
 
 
+def _mean_sd_count(values: Array) -> tuple[Array, Array, Array]:
+    """Describe each column, leaving out its NaNs."""
+    table = pd.DataFrame(values)
+    return table.mean().to_numpy(), table.std().to_numpy(), table.count().to_numpy()
+
+
 def by_paper(attention: Array, labels: Array) -> tuple[Array, Array, pd.DataFrame]:
-    """Return Welch's t and p at each volume of (people, volumes), and every run of p < 0.05, uncorrected."""
-    groups = [pd.DataFrame(attention[labels == label]) for label in (1, 0)]
-    t, p = stats.ttest_ind_from_stats(
-        *(part.to_numpy() for group in groups for part in (group.mean(), group.std(), group.count())), equal_var=False
-    )
+    """Return Welch's t and p at each volume of (people, volumes), and every stretch of p < 0.05, uncorrected."""
+    positive, negative = _mean_sd_count(attention[labels == 1]), _mean_sd_count(attention[labels == 0])
+    t, p = stats.ttest_ind_from_stats(*positive, *negative, equal_var=False)
     t = np.nan_to_num(t)
-    return t, p, _clusters(t[None], (np.sign(t) * (p < ALPHA))[None]).assign(p_corrected=np.nan, significant=True)
+    events = _clusters(t[None], p[None] < ALPHA)
+    return t, p, events.assign(p_corrected=np.nan, significant=True)
 
 
 def _without_echoes(events: pd.DataFrame) -> pd.DataFrame:
     """Drop what lies within the encoder's reach of a significant event of over twice its mass, which it only echoes."""
-    own, other = ({name: events[name].to_numpy()[index] for name in events} for index in (np.s_[:, None], np.s_[None]))
-    near = (own["start"] < other["stop"] + REACH) & (other["start"] < own["stop"] + REACH)
-    return events[~(near & other["significant"] & (other["mass"] > 2 * own["mass"])).any(1)]
+    start, stop, mass = events["start"].to_numpy(), events["stop"].to_numpy(), events["mass"].to_numpy()
+    # Each of these is (events, events): the row is the possible echo, and the column its source.
+    near = (start[:, None] < stop + REACH) & (start < stop[:, None] + REACH)
+    outweighed = mass > 2 * mass[:, None]
+    echoes = near & outweighed & events["significant"].to_numpy()
+    return events[~echoes.any(axis=1)]
 
 
 def _trimmed(events: pd.DataFrame, t: Array) -> pd.DataFrame:
     """Cut each event to its width at half its peak.
 
-    The encoder spreads an event, and a strong one is detectable far out.
+    The encoder spreads an event over its neighbours, so a strong one passes the threshold well before and after it.
     """
-    high = [
-        start + np.flatnonzero(np.abs(t[start:stop]) >= np.abs(t[start:stop]).max() / 2)
-        for start, stop in zip(events["start"], events["stop"], strict=True)
-    ]
-    return events.assign(start=[volumes[0] for volumes in high], stop=[volumes[-1] + 1 for volumes in high])
+    starts, stops = [], []
+    for start, stop in zip(events["start"], events["stop"], strict=True):
+        heights = np.abs(t[start:stop])
+        above_half = start + np.flatnonzero(heights >= heights.max() / 2)
+        starts.append(above_half[0])
+        stops.append(above_half[-1] + 1)
+    return events.assign(start=starts, stop=stops)
 
 
 def motion_around(displacement: pd.DataFrame, tr: float) -> Array | None:
     """Average (people, volumes) over the window around each volume. Return None if nobody's motion is known."""
     if displacement.isna().all(axis=None):
         return None
-    before, after = (round(seconds / tr) for seconds in MOTION_WINDOW)
+    seconds_before, seconds_after = MOTION_WINDOW
+    before, after = round(seconds_before / tr), round(seconds_after / tr)
+    # A rolling window ends at its own row, so a volume's mean is read `after` rows later.
     padded = displacement.T.reindex(range(displacement.shape[1] + after))
-    return padded.rolling(before + after + 1, min_periods=1).mean().to_numpy()[after:].T
+    means = padded.rolling(before + after + 1, min_periods=1).mean()
+    return means.to_numpy()[after:].T
 
 
 def by_cluster_mass(
     attention: Array, design: Design, motion: Array | None = None, tests: int = 1
 ) -> tuple[Array, Array, pd.DataFrame]:
-    """Return the adjusted t and p at each volume, and every run of p < 0.05 with the corrected p of its mass.
+    """Return the adjusted t and p at each volume, and every stretch of p < 0.05 with the corrected p of its mass.
 
-    Attention sums to one, so a real event lowers it everywhere else. Its logarithm, less the median over time, has no
-    such coupling. `motion` is each person's around each volume, and `tests` is the number of run labels that share the
-    error rate.
+    `attention`, (people, volumes), sums to one, so a real event lowers it everywhere else. Its logarithm, less the
+    median over time, has no such coupling, and is what is tested. `motion` is each person's around each volume, and
+    `tests` is the number of run labels that share the error rate.
     """
-    logarithm = np.log(attention.clip(1e-30))
-    t, null = t_statistics(logarithm - np.nanmedian(logarithm, 1, keepdims=True), design, motion)
-    distribution = stats.t(design.degrees_of_freedom - (motion is not None))
-    events, permuted = (
-        _clusters(values, np.sign(values) * (np.abs(values) > distribution.isf(ALPHA / 2)))
-        for values in (t[None], null)
-    )
-    largest = permuted.groupby("row")["mass"].max().reindex(range(len(null)), fill_value=0).to_numpy()
-    p = (tests * p_value(events["mass"].to_numpy(), largest)).clip(max=1)
-    return (
-        t,
-        2 * distribution.sf(np.abs(t)),
-        _trimmed(_without_echoes(events.assign(p_corrected=p, significant=p <= ALPHA)), t),
-    )
+    log_attention = np.log(attention.clip(min=1e-30))
+    log_attention = log_attention - np.nanmedian(log_attention, axis=1, keepdims=True)
+    t, null = t_statistics(log_attention, design, motion)
+    df = design.degrees_of_freedom
+    if motion is not None:
+        df -= 1
+    p = 2 * stats.t.sf(np.abs(t), df)
+    threshold = stats.t.isf(ALPHA / 2, df)
+
+    events = _clusters(t[None], np.abs(t[None]) > threshold)
+    null_clusters = _clusters(null, np.abs(null) > threshold)
+    largest_masses = null_clusters.groupby("row")["mass"].max().reindex(range(len(null)), fill_value=0)
+    p_corrected = (tests * p_value(events["mass"].to_numpy(), largest_masses.to_numpy())).clip(max=1)
+    events = events.assign(p_corrected=p_corrected, significant=p_corrected <= ALPHA)
+    return t, p, _trimmed(_without_echoes(events), t)
 
 
 def drivers(cells: Array, start: int, stop: int) -> Array:
     """Return the top 5% of regions, strongest first, by the mean of (volumes, regions) inside an event."""
-    return np.argsort(-np.nan_to_num(cells[start:stop]).mean(0), kind="stable")[
-        : max(1, round(TOP_CELLS * cells.shape[1]))
-    ]
+    strengths = np.nan_to_num(cells[start:stop]).mean(axis=0)
+    n_drivers = max(1, round(TOP_CELLS * cells.shape[1]))
+    return np.argsort(-strengths, kind="stable")[:n_drivers]
 
 
 def presence(driving: dict[int, Array], regions: pd.DataFrame) -> pd.DataFrame:
-    """Mark which regions drive which numbered events, those that recur most first."""
-    marks = pd.DataFrame({f"event_{number}": np.isin(regions.index, rows) * 1 for number, rows in driving.items()})
-    table = regions.reindex(columns=["index", "name", "network", "system"]).assign(events=marks.sum(axis=1)).join(marks)
+    """Mark with 1 which regions drive which events, those that recur most first. `driving` is by event number."""
+    marks = pd.DataFrame(
+        {f"event_{number}": np.isin(regions.index, rows).astype(int) for number, rows in driving.items()}
+    )
+    table = regions.reindex(columns=["index", "name", "network", "system"])
+    table = table.assign(events=marks.sum(axis=1)).join(marks)
     return table[table["events"] > 0].sort_values("events", ascending=False, kind="stable")

@@ -19,15 +19,17 @@ def integrated_gradients(
     `series` is (batch, regions, time) and `covariates` (batch, n); `lengths` gives the true lengths of padded runs.
     Returns a tensor shaped like `series` for each of the model's paths, and for ``fused``, their weighted sum.
     """
-    modes = {module: module.training for module in model.modules()}
+    was_training = {module: module.training for module in model.modules()}
     model.eval()
     maps = series.new_zeros(len(model.paths), *series.shape)
     try:
-        for i, run in enumerate(series.detach()):
-            end = None if lengths is None else int(lengths[i])
-            maps[:, i, :, :end] = model.explain(run.T[:end], covariates[i].detach(), steps).maps.mT
+        for index, run in enumerate(series.detach()):
+            length = run.shape[1] if lengths is None else int(lengths[index])
+            explanation = model.explain(run.T[:length], covariates[index].detach(), steps)
+            maps[:, index, :, :length] = explanation.maps.mT
     finally:
-        for module, mode in modes.items():
-            module.training = mode
-    fused = torch.tensordot(model.path_weights().detach(), maps, dims=1)
-    return {**dict(zip(model.paths, maps, strict=True)), "fused": fused}
+        for module, training in was_training.items():
+            module.training = training
+    attributions = dict(zip(model.paths, maps, strict=True))
+    attributions["fused"] = torch.tensordot(model.path_weights().detach(), maps, dims=1)
+    return attributions

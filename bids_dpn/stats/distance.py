@@ -7,15 +7,23 @@ from bids_dpn.stats.permutation import p_value
 from bids_dpn.types import Array
 
 
-def _centred(values: Array) -> Array:
+def _centred_distances(values: Array) -> Array:
+    """Return the distances between rows, (people, people), with the mean of every row and column removed."""
     distances = squareform(pdist(values.reshape(len(values), -1)))
-    return distances - distances.mean(0) - distances.mean(1)[:, None] + distances.mean()
+    return distances - distances.mean(axis=0) - distances.mean(axis=1)[:, None] + distances.mean()
 
 
 def distance_correlation_squared(x: Array, y: Array, orders: Array) -> tuple[float, float]:
-    """Return dcor^2 = <A, B> / (|A| |B|) of the double-centred distances, and its p-value over `orders` of y."""
-    a, b = _centred(x), _centred(y)
-    if not (scale := np.linalg.norm(a) * np.linalg.norm(b)):
+    """Return the squared distance correlation of x and y, which have a row for each person, and its p-value.
+
+        dcor^2 = <A, B> / (|A| |B|)
+
+    with A and B their double-centred distances. The null permutes y by each row of `orders`, (permutations, people).
+    """
+    a, b = _centred_distances(x), _centred_distances(y)
+    scale = np.linalg.norm(a) * np.linalg.norm(b)
+    if scale == 0:
         return 0.0, 1.0
     observed = float(np.vdot(a, b) / scale)
-    return observed, float(p_value(observed, np.array([np.vdot(a, b[order][:, order]) / scale for order in orders])))
+    null = np.array([np.vdot(a, b[order][:, order]) / scale for order in orders])
+    return observed, float(p_value(observed, null))

@@ -9,6 +9,7 @@ root of two.
 ``benchmarks/errors.py`` retrains on every draw of labels to check that this holds for the networks too.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,15 +26,16 @@ from bids_dpn.types import Array
 ALPHA = 0.05
 PERMUTATIONS = 1999
 WIDENING = 2**0.5
-VALUES_AT_ONCE = 1 << 22
+VALUES_AT_ONCE = 2**22  # limits the memory of a chunk of permutations
 
 
 @dataclass(frozen=True)
 class Design:
     """Who is in which group and fold, what is adjusted for, and the permutations.
 
-    `blocks` are the cells of fold by site, which have their own means and which permutations keep. `nuisance` is an
-    orthonormal basis of the other covariates.
+    `labels`, `folds` and `blocks` number each person's group, fold and block. A block is the people of one fold and
+    site: it has its own mean, and permutations stay inside it. `nuisance`, (people, rank), is an orthonormal basis of
+    the other covariates. `orders`, (permutations, people), are the permutations.
     """
 
     labels: Array
@@ -47,34 +49,52 @@ class Design:
     @classmethod
     def of(cls, people: pd.DataFrame, covariates: pd.DataFrame, seed: int, count: int = PERMUTATIONS) -> Self:
         """Build from label, fold and family. A covariate that nearly separates the groups is not adjusted for."""
-        labels, folds = people["label"].to_numpy().astype(int), pd.factorize(people["fold"])[0]
+        labels = people["label"].to_numpy().astype(int)
+        folds, _ = pd.factorize(people["fold"])
+        families, _ = pd.factorize(people["family"])
         usable = [name for name, values in covariates.items() if values.nunique() > 1 and not separates(values, labels)]
-        sites = pd.factorize(covariates["site"], use_na_sentinel=False)[0] if "site" in usable else 0
-        blocks = pd.factorize(folds * len(people) + sites)[0]
+
+        blocks = folds
+        if "site" in usable:
+            sites, _ = pd.factorize(covariates["site"], use_na_sentinel=False)
+            blocks, _ = pd.factorize(folds * len(people) + sites)
+
         others = covariates[[name for name in usable if name != "site"]]
         encoded = Encoding.fit(others).apply(others)
-        orders = permutations(blocks, pd.factorize(people["family"])[0], count, np.random.default_rng(seed))
-        return cls(labels, folds, blocks, basis(encoded - within(encoded, blocks)), orders, usable)
+        nuisance = basis(encoded - within(encoded, blocks))
+        orders = permutations(blocks, families, count, np.random.default_rng(seed))
+        return cls(labels, folds, blocks, nuisance, orders, usable)
 
     @property
     def degrees_of_freedom(self) -> int:
         """What is left after the blocks, the covariates and the group."""
-        return int(len(self.labels) - (self.blocks.max() + 1) - self.nuisance.shape[1] - 1)
+        n_blocks = self.blocks.max() + 1
+        return int(len(self.labels) - n_blocks - self.nuisance.shape[1] - 1)
 
     @property
     def testable(self) -> bool:
         """Whether the groups can still be compared after the adjustment."""
-        return self.degrees_of_freedom > 2 and bool(unit(self.adjusted(self.labels[:, None])).any())
+        return self.degrees_of_freedom > 2 and bool(self.group_column().any())
+
+    def group_column(self) -> Array:
+        """Return the labels, adjusted and of length one, as (people, 1). They are zero if nothing of them is left."""
+        return unit(self.adjusted(self.labels[:, None]))
 
     def adjusted(self, values: Array) -> Array:
         """Remove blocks and covariates from (people, columns). A missing value becomes its block's mean."""
-        return residuals(np.nan_to_num(values - within(values, self.blocks)), self.nuisance)
+        centred = np.nan_to_num(values - within(values, self.blocks))
+        return residuals(centred, self.nuisance)
 
     def standardised(self, values: Array, *, by_column: bool = True) -> Array:
-        """Adjust, with every fold's model on one scale."""
+        """Adjust (people, columns) after scaling each fold to unit SD, since every fold's model has its own scale.
+
+        Each column is scaled apart if `by_column`, and otherwise all by one factor.
+        """
         squares = self.adjusted(values - within(values, self.folds)) ** 2
-        spread = np.sqrt(within(squares if by_column else squares.mean(1, keepdims=True), self.folds))
-        return self.adjusted(values / np.where(spread > 1e-12, spread, np.inf))
+        if not by_column:
+            squares = squares.mean(axis=1, keepdims=True)
+        sd = np.sqrt(within(squares, self.folds))
+        return self.adjusted(values / np.where(sd > 1e-12, sd, np.inf))
 
 
 def t_statistics(values: Array, design: Design, local: Array | None = None) -> tuple[Array, Array]:
@@ -83,42 +103,66 @@ def t_statistics(values: Array, design: Design, local: Array | None = None) -> t
     The null is Freedman and Lane's: the residuals of the covariates are permuted and the whole model is fitted again.
     `local`, shaped like `values`, is one more covariate, which differs between columns.
     """
-    group, y = unit(design.adjusted(design.labels[:, None])), design.standardised(values)
-    extra = np.zeros((1, 1)) if local is None else unit(design.adjusted(local))
-    y = unit(y - extra * (extra * y).sum(0)).astype("f4")
-    shared = (extra * group).sum(0)
-    spanning, extra = np.hstack([group, design.nuisance]).astype("f4"), extra.astype("f4")
-    orders = np.vstack([np.arange(len(y)), design.orders])
-    parts = []
-    for chunk in np.array_split(orders, -(-len(orders) * (spanning if local is None else y).size // VALUES_AT_ONCE)):
-        fitted = (spanning[chunk].mT.reshape(-1, len(y)) @ y).reshape(len(chunk), spanning.shape[1], y.shape[1])
-        on_extra = 0 if local is None else np.einsum("pnc,nc->pc", extra[chunk], y)
-        effect = (fitted[:, 0] - shared * on_extra) / np.sqrt((1 - shared**2).clip(1e-9))
-        error = 1 - effect**2 - (fitted[:, 1:] ** 2).sum(1) - on_extra**2
-        parts.append(effect / np.sqrt(error.clip(1e-6) / (design.degrees_of_freedom - (local is not None))))
-    t = np.vstack(parts)
+    group = design.group_column()
+    y = design.standardised(values)
+    df = design.degrees_of_freedom
+    if local is None:
+        local_unit = np.zeros((1, 1))
+    else:
+        local_unit = unit(design.adjusted(local))
+        df -= 1
+    y = unit(y - local_unit * (local_unit * y).sum(axis=0)).astype("f4")
+    group_on_local = (local_unit * group).sum(axis=0)
+    regressors = np.hstack([group, design.nuisance]).astype("f4")
+    local_unit = local_unit.astype("f4")
+
+    # Every column has length one, so a fit is only dot products, and permuting the regressors stands for permuting y.
+    n_people, n_columns = y.shape
+    orders = np.vstack([np.arange(n_people), design.orders])  # the first is the observed order
+    values_per_order = regressors.size if local is None else y.size
+    chunks = []
+    for chunk in np.array_split(orders, math.ceil(len(orders) * values_per_order / VALUES_AT_ONCE)):
+        products = regressors[chunk].mT.reshape(-1, n_people) @ y
+        products = products.reshape(len(chunk), regressors.shape[1], n_columns)
+        on_group, on_nuisance = products[:, 0], products[:, 1:]
+        on_local = 0 if local is None else np.einsum("pnc,nc->pc", local_unit[chunk], y)
+        effect = (on_group - group_on_local * on_local) / np.sqrt((1 - group_on_local**2).clip(min=1e-9))
+        unexplained = 1 - effect**2 - (on_nuisance**2).sum(axis=1) - on_local**2
+        chunks.append(effect / np.sqrt(unexplained.clip(min=1e-6) / df))
+    t = np.vstack(chunks)
     return t[0], design.widening * t[1:]
 
 
 def corrected(observed: Array, null: Array) -> Array:
     """Return p-values that hold the family-wise error, by each permutation's largest statistic."""
-    return p_value(observed, null.max(1))
+    return p_value(observed, null.max(axis=1))
 
 
 def distance_test(values: Array, design: Design) -> dict[str, float]:
     """Test whether people lie farther from the other group than from their own.
 
-    Only people of one fold are compared, since they share a model. Pairs are not independent, so labels are permuted.
+    `values` is (people, columns). Only people of one fold are compared, since they share a model. Pairs are not
+    independent, so labels are permuted. Returns the mean distances `within` and `between` the groups, and `p`.
     """
     values = design.standardised(values, by_column=False) / np.sqrt(values.shape[1])
-    signs = 2.0 * np.vstack([design.labels, design.labels[design.orders]]) - 1
-    total = pairs = 0.0
-    signed = balance = np.zeros(len(signs))
+    signs = 2.0 * np.vstack([design.labels, design.labels[design.orders]]) - 1  # the first row is the observed one
+
+    # A pair's product of signs is 1 within a group and -1 between the groups. So a plain sum over the pairs, plus or
+    # minus the signed sum, is twice the sum over the pairs within or between.
+    distance_sum, n_pairs = 0.0, 0.0
+    signed_distance_sum, signed_n_pairs = np.zeros(len(signs)), np.zeros(len(signs))
     for fold in np.unique(design.folds):
-        distances, sign = squareform(pdist(values[design.folds == fold])), signs[:, design.folds == fold]
-        total, signed = total + distances.sum(), signed + ((sign @ distances) * sign).sum(1)
-        pairs, balance = pairs + distances.size - len(distances), balance + sign.sum(1) ** 2 - len(distances)
-    same, other = (total + signed) / (pairs + balance).clip(1), (total - signed) / (pairs - balance).clip(1)
-    gaps = other - same
-    gaps -= gaps[1:].mean()
-    return {"within": same[0], "between": other[0], "p": float(p_value(gaps[0], design.widening * gaps[1:]))}
+        members = design.folds == fold
+        distances = squareform(pdist(values[members]))
+        fold_signs = signs[:, members]
+        distance_sum += distances.sum()
+        n_pairs += distances.size - len(distances)
+        signed_distance_sum += ((fold_signs @ distances) * fold_signs).sum(axis=1)
+        signed_n_pairs += fold_signs.sum(axis=1) ** 2 - len(distances)
+    mean_within = (distance_sum + signed_distance_sum) / (n_pairs + signed_n_pairs).clip(min=1)
+    mean_between = (distance_sum - signed_distance_sum) / (n_pairs - signed_n_pairs).clip(min=1)
+
+    gaps = mean_between - mean_within
+    gaps -= gaps[1:].mean()  # so that the null is widened about its centre
+    p = p_value(gaps[0], design.widening * gaps[1:])
+    return {"within": mean_within[0], "between": mean_between[0], "p": float(p)}

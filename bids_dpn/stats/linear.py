@@ -8,12 +8,12 @@ from bids_dpn.types import Array
 
 def basis(design: Array) -> Array:
     """Return orthonormal columns that span those of `design`, whose entries are of order one."""
-    vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
-    return vectors[:, sizes > 1e-6]
+    vectors, singular_values, _ = np.linalg.svd(design, full_matrices=False)
+    return vectors[:, singular_values > 1e-6]
 
 
 def residuals(values: Array, spanning: Array) -> Array:
-    """Remove from each column its projection on an orthonormal basis."""
+    """Remove from each column its projection on the orthonormal columns `spanning`."""
     return values - spanning @ (spanning.T @ values)
 
 
@@ -35,5 +35,6 @@ def with_intercept(covariates: Array) -> Array:
 
 def zscore(series: Array, ddof: int = 0) -> Array:
     """Standardise each column. One that is constant or holds a NaN becomes all NaN."""
-    sd = series.std(0, ddof=ddof)
-    return (series - series.mean(0)) / np.where(sd > 1e-10 * np.abs(series).max(0), sd, np.nan)
+    sd = series.std(axis=0, ddof=ddof)
+    varies = sd > 1e-10 * np.abs(series).max(axis=0)
+    return (series - series.mean(axis=0)) / np.where(varies, sd, np.nan)

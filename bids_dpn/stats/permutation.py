@@ -14,14 +14,16 @@ def permutations(blocks: Array, families: Array, count: int, rng: np.random.Gene
     Whole families of equal size change places, and are shuffled within. A family that spans blocks is one family in
     each.
     """
-    units = pd.DataFrame({"block": pd.factorize(blocks)[0], "family": families}).groupby(["block", "family"]).indices
-    alike = defaultdict(list)
-    for (block, _), members in units.items():
-        alike[block, len(members)].append(members)
+    people = pd.DataFrame({"block": pd.factorize(blocks)[0], "family": families})
+    exchangeable = defaultdict(list)  # the families of each block and size
+    for (block, _), members in people.groupby(["block", "family"]).indices.items():
+        exchangeable[block, len(members)].append(members)
+
     orders = np.empty((count, len(blocks)), int)
-    for members in map(np.array, alike.values()):
-        moved = members[rng.permuted(np.tile(np.arange(len(members)), (count, 1)), axis=1)]
-        orders[:, members] = rng.permuted(moved, axis=2)
+    for same_size in exchangeable.values():
+        members = np.array(same_size)  # (families, size)
+        family_orders = rng.permuted(np.tile(np.arange(len(members)), (count, 1)), axis=1)
+        orders[:, members] = rng.permuted(members[family_orders], axis=2)
     return orders
 
 
@@ -31,6 +33,10 @@ def bootstrap_counts(families: int, count: int, rng: np.random.Generator) -> Arr
 
 
 def p_value(observed: Array | float, null: Array) -> Array:
-    """Return the share of draws, the observed one included, that are at least as large."""
-    reached = np.asarray(observed)[..., None] - 1e-9 * np.abs(observed)[..., None] <= null
-    return (1 + reached.sum(-1)) / (1 + null.shape[-1])
+    """Return the share of draws, the observed one included, that are at least as large as each observed value.
+
+    The draws lie along the last axis of `null`. One that falls short only by rounding error counts as a tie.
+    """
+    cutoff = np.asarray(observed) - 1e-9 * np.abs(observed)
+    as_large = null >= cutoff[..., None]
+    return (1 + as_large.sum(axis=-1)) / (1 + null.shape[-1])

@@ -1,4 +1,4 @@
-"""A film's scene table and keyframes, kept by the film's content and the models."""
+"""A film's scene table and keyframes, cached by the film's content and the models."""
 
 import hashlib
 import io
@@ -13,64 +13,99 @@ from bids_dpn.execution.cache import code_key
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.devices import torch_threads
 from bids_dpn.stimulus import emotions, hub, video
+from bids_dpn.types import Array
 
 log = logging.getLogger(__name__)
 
 THUMBNAIL = 360  # pixels
+TABLE = "scenes.json"
+
+ModelsOrScenes = tuple[Path, Path | None] | pd.DataFrame
+
+
+def _frame_each_second(footage: video.Footage) -> tuple[list[bytes], Array]:
+    """Return a frame from about every second of each scene, and the scene that each frame is from."""
+    frames, scenes = [], []
+    for scene, (start, stop) in enumerate(pairwise(footage.boundaries)):
+        n_seconds = max(1, round(stop - start))
+        for second in pairwise(np.linspace(start, stop, n_seconds + 1)):
+            frames.append(footage.frames[footage.nearest(*second)])
+            scenes.append(scene)
+    return frames, np.array(scenes)
 
 
 def _labelled(footage: video.Footage, embedder: Path, captioner: Path | None, device: str) -> pd.DataFrame:
-    """Label each scene from its keyframe and from a frame in each second."""
+    """Return the scenes, with a cluster and an emotion from a frame in each second, and a caption of the keyframe."""
     from bids_dpn.stimulus import models
 
-    keys = [footage.nearest(*scene) for scene in pairwise(footage.boundaries)]
-    spans = (np.linspace(start, stop, max(1, round(stop - start)) + 1) for start, stop in pairwise(footage.boundaries))
-    scenes, chosen = np.array(
-        [(scene, footage.nearest(*second)) for scene, span in enumerate(spans) for second in pairwise(span)]
-    ).T
-    frames, prompts, scale = models.embed(
-        embedder, [footage.frames[i] for i in chosen], list(emotions.PROMPTS.values()), device
-    )
-    table = pd.DataFrame(
-        {
-            "onset": footage.boundaries[:-1],
-            "duration": np.diff(footage.boundaries),
-            "cluster": emotions.clusters(frames, scenes),
-        }
-    )
-    return table.join(emotions.emotions(frames, prompts, scale, scenes)).assign(
-        caption=models.caption(captioner, [footage.frames[i] for i in keys], device) if captioner else None,
-        labels="model-labelled",
-    )
+    frames, scenes = _frame_each_second(footage)
+    frame_embeddings, prompt_embeddings, scale = models.embed(embedder, frames, list(emotions.PROMPTS.values()), device)
+    table = pd.DataFrame({"onset": footage.boundaries[:-1], "duration": np.diff(footage.boundaries)})
+    table["cluster"] = emotions.clusters(frame_embeddings, scenes)
+    table = table.join(emotions.emotions(frame_embeddings, prompt_embeddings, scale, scenes))
+    captions = None
+    if captioner:
+        keyframes = [footage.frames[footage.nearest(start, stop)] for start, stop in pairwise(footage.boundaries)]
+        captions = models.caption(captioner, keyframes, device)
+    return table.assign(caption=captions, labels="model-labelled")
+
+
+def _scenes(footage: video.Footage, models: ModelsOrScenes, device: str, threads: int) -> pd.DataFrame:
+    if isinstance(models, pd.DataFrame):
+        return models
+    embedder, captioner = models
+    with torch_threads(threads):
+        return _labelled(footage, embedder, captioner, device)
 
 
 def _thumbnail(frame: bytes) -> bytes:
     image = video.picture(frame)
     image.thumbnail((THUMBNAIL, THUMBNAIL))
-    image.save(buffer := io.BytesIO(), "jpeg", quality=75)
+    buffer = io.BytesIO()
+    image.save(buffer, "jpeg", quality=75)
     return buffer.getvalue()
 
 
-def annotate(
-    film: Path, models: tuple[Path, Path | None] | pd.DataFrame, work: Path, device: str, threads: int, *, frames: bool
-) -> tuple[pd.DataFrame, list[Path]]:
-    """Return the scenes, by an embedding and a caption model or as given, and their keyframes if wanted."""
+def _cache_key(film: Path, models: ModelsOrScenes) -> str:
     with film.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
-    settings = (
-        models.to_csv() if isinstance(models, pd.DataFrame) else [folder and hub.identity(folder) for folder in models]
-    )
-    kept = work / "stimulus" / digest(content, settings, code_key()) / "scenes.json"
-    table = pd.DataFrame(read_json(kept)) if kept.exists() else None
-    if table is None or (frames and not kept.with_name("1.jpg").exists()):
+    if isinstance(models, pd.DataFrame):
+        return digest(content, models.to_csv(), code_key())
+    identities = [hub.identity(folder) if folder else None for folder in models]
+    return digest(content, identities, code_key())
+
+
+def _keyframe_path(folder: Path, scene: int) -> Path:
+    return folder / f"{scene + 1}.jpg"
+
+
+def _store(folder: Path, table: pd.DataFrame, footage: video.Footage, *, frames: bool) -> None:
+    """Write the table and, if wanted, the keyframes. The first scene's comes last, since it marks them as complete."""
+    files: dict[Path, str | bytes] = {}
+    if frames:
+        for index, scene in reversed(list(enumerate(table.itertuples()))):
+            keyframe = footage.frames[footage.nearest(scene.onset, scene.onset + scene.duration)]
+            files[_keyframe_path(folder, index)] = _thumbnail(keyframe)
+    files[folder / TABLE] = to_json(table.astype(object).to_dict("list"))
+    write_files(files)
+
+
+def annotate(
+    film: Path, models: ModelsOrScenes, work: Path, device: str, threads: int, *, frames: bool
+) -> tuple[pd.DataFrame, list[Path]]:
+    """Return the table of scenes and, with `frames`, the file of each one's keyframe.
+
+    `models` are the folders of an embedding model and of a caption model, or else a table of scenes to use as it is.
+    """
+    folder = work / "stimulus" / _cache_key(film, models)
+    table = pd.DataFrame(read_json(folder / TABLE)) if (folder / TABLE).exists() else None
+    lacks_keyframes = frames and not _keyframe_path(folder, 0).exists()
+    if table is None or lacks_keyframes:
         log.info("Finding the scenes of %s.", film.name)
         footage = video.decode(film)
         if table is None:
-            with torch_threads(threads):
-                table = models if isinstance(models, pd.DataFrame) else _labelled(footage, models[0], models[1], device)
-        keys = [footage.nearest(scene.onset, scene.onset + scene.duration) for scene in table.itertuples()] * frames
-        pictures = {
-            kept.with_name(f"{number}.jpg"): _thumbnail(footage.frames[key]) for number, key in enumerate(keys, 1)
-        }
-        write_files(dict(reversed(pictures.items())) | {kept: to_json(table.astype(object).to_dict("list"))})
-    return table, [kept.with_name(f"{number + 1}.jpg") for number in range(len(table) * frames)]
+            table = _scenes(footage, models, device, threads)
+        _store(folder, table, footage, frames=frames)
+    if not frames:
+        return table, []
+    return table, [_keyframe_path(folder, scene) for scene in range(len(table))]

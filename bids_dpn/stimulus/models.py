@@ -22,13 +22,14 @@ PREAMBLE = re.compile(r"^In this (image|picture),? ((we|I) can see|there (is|are
 
 
 @contextmanager
-def _loaded(folder: Path, kind: Any, flag: str, device: str) -> Iterator[tuple[Any, Any]]:
-    """Yield a model and its processor. Half precision is used where the processor has instructions for it."""
+def _loaded(folder: Path, auto_class: Any, flag: str, device: str) -> Iterator[tuple[Any, Any]]:
+    """Yield a model and its processor. Half precision is used where the hardware has instructions for it."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    native = torch.cpu._is_avx512_bf16_supported() if device == "cpu" else torch.cuda.is_bf16_supported()
+    has_bfloat16 = torch.cpu._is_avx512_bf16_supported() if device == "cpu" else torch.cuda.is_bf16_supported()
+    dtype = torch.bfloat16 if has_bfloat16 else torch.float32
     try:
-        model = kind.from_pretrained(folder, dtype=torch.bfloat16 if native else torch.float32).to(device).eval()
+        model = auto_class.from_pretrained(folder, dtype=dtype).to(device).eval()
         with torch.inference_mode():
             yield model, transformers.AutoProcessor.from_pretrained(folder)
     except Exception as error:
@@ -37,28 +38,29 @@ def _loaded(folder: Path, kind: Any, flag: str, device: str) -> Iterator[tuple[A
 
 
 def _batches(frames: Sequence[bytes], title: str) -> Iterator[list[Any]]:
+    """Yield the frames as lists of images, under a progress bar."""
     with progress(title, len(frames)) as report:
         for start in range(0, len(frames), BATCH):
             yield [picture(frame) for frame in frames[start : start + BATCH]]
             report(min(start + BATCH, len(frames)))
 
 
+def _unit_rows(embeddings: torch.Tensor) -> Array:
+    return functional.normalize(embeddings.float()).cpu().numpy()
+
+
 def embed(folder: Path, frames: Sequence[bytes], prompts: list[str], device: str) -> tuple[Array, Array, float]:
     """Return unit embeddings of the frames and of the prompts, and the scale that the model puts on their cosines."""
     with _loaded(folder, transformers.AutoModel, "--embedding-model", device) as (model, processor):
         length = model.config.text_config.max_position_embeddings  # SigLIP was trained on padded text only
-        words = processor(text=prompts, padding="max_length", max_length=length, return_tensors="pt").to(device)
-        texts = model.get_text_features(**words).pooler_output
-        images = [
-            model.get_image_features(
-                **processor(images=batch, return_tensors="pt").to(device, model.dtype)
-            ).pooler_output
-            for batch in _batches(frames, "Embedding frames")
-        ]
-        of_frames, of_prompts = (
-            functional.normalize(values.float()).cpu().numpy() for values in (torch.cat(images), texts)
-        )
-        return of_frames, of_prompts, float(model.logit_scale.float().exp())
+        inputs = processor(text=prompts, padding="max_length", max_length=length, return_tensors="pt").to(device)
+        prompt_embeddings = model.get_text_features(**inputs).pooler_output
+        frame_embeddings = []
+        for batch in _batches(frames, "Embedding frames"):
+            inputs = processor(images=batch, return_tensors="pt").to(device, model.dtype)
+            frame_embeddings.append(model.get_image_features(**inputs).pooler_output)
+        scale = float(model.logit_scale.float().exp())
+        return _unit_rows(torch.cat(frame_embeddings)), _unit_rows(prompt_embeddings), scale
 
 
 def _request(processor: Any, batch: list[Any]) -> Any:
@@ -73,14 +75,28 @@ def _request(processor: Any, batch: list[Any]) -> Any:
     return processor(images=[[image] for image in batch], text=[text] * len(batch), return_tensors="pt")
 
 
+def _answers(tokens: torch.Tensor, request: torch.Tensor) -> torch.Tensor:
+    """Return the generated tokens, (frames, tokens), without the request, which some models repeat first."""
+    length = request.shape[1]
+    if torch.equal(tokens[:, :length], request):
+        return tokens[:, length:]
+    return tokens
+
+
+def _first_sentence(text: str) -> str:
+    """Return the first sentence, capitalised, and without a preamble such as "In this image we can see"."""
+    text = " ".join(text.split())
+    sentence = re.split(r"(?<=[.!?]) ", text)[0]
+    sentence = PREAMBLE.sub("", sentence)
+    return sentence[:1].upper() + sentence[1:]
+
+
 def caption(folder: Path, frames: Sequence[bytes], device: str) -> list[str]:
     """Return a sentence for each frame."""
     captions = []
     with _loaded(folder, transformers.AutoModelForImageTextToText, "--caption-model", device) as (model, processor):
         for batch in _batches(frames, "Captioning scenes"):
             inputs = _request(processor, batch).to(device, model.dtype)
-            tokens, asked = model.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False), inputs["input_ids"]
-            echoed = torch.equal(tokens[:, : asked.shape[1]], asked)
-            captions += processor.batch_decode(tokens[:, asked.shape[1] * echoed :], skip_special_tokens=True)
-    sentences = (PREAMBLE.sub("", re.split(r"(?<=[.!?]) ", " ".join(text.split()))[0]) for text in captions)
-    return [text[:1].upper() + text[1:] for text in sentences]
+            tokens = model.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False)
+            captions += processor.batch_decode(_answers(tokens, inputs["input_ids"]), skip_special_tokens=True)
+    return [_first_sentence(text) for text in captions]
