@@ -11,11 +11,11 @@ import pandas as pd
 from scipy import ndimage
 from scipy.cluster.vq import kmeans2, vq
 
+from bids_dpn.atlas.views import template
 from bids_dpn.cohort.timing import LAG
 from bids_dpn.errors import UsageError, listing
 from bids_dpn.io.files import read_json, to_json, to_tsv, write_files
 from bids_dpn.io.images import Volume
-from bids_dpn.report.brain import template
 from bids_dpn.series.confounds import FD, MOTION, TISSUE
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array

@@ -60,7 +60,7 @@ def _test(
 
 
 def _numbered(candidates: pd.DataFrame, sample: Sample) -> pd.DataFrame:
-    """Number the candidates, the significant ones first, and give their times."""
+    """Give each candidate its time and a number. The significant ones come first."""
     cohort = sample.cohort
     table = candidates.sort_values("significant", ascending=False, kind="stable")
     return table.assign(

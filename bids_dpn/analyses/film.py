@@ -70,10 +70,8 @@ def _scenes(
     from bids_dpn.stimulus.annotate import annotate
 
     here = workspace.on_this_machine()
-    threads = here.executor.workers
-    scenes, frames = annotate(
-        options.stimulus, source, here.folder, here.device, threads, frames=not options.skip_frames
-    )
+    threads, wanted = here.executor.workers, not options.skip_frames
+    scenes, frames = annotate(options.stimulus, source, here.folder, here.device, threads, frames=wanted)
     end = (scenes["onset"] + scenes["duration"]).max()
     _check_length(options.stimulus, end, options.stimulus_onset, sample)  # a header need not give the length
     return scenes, frames

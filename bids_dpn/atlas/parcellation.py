@@ -1,15 +1,19 @@
-"""An atlas on its grid: how regions are averaged from an image, and painted back into one."""
+"""An atlas on its grid: how regions are averaged from an image, painted back into one, and drawn."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from nibabel.affines import apply_affine
 
 from bids_dpn.atlas.means import Means, region_means
 from bids_dpn.io.images import Volume, read_volume
 from bids_dpn.types import Array
+
+if TYPE_CHECKING:
+    from bids_dpn.atlas.views import View
 
 
 @dataclass(frozen=True)
@@ -45,3 +49,17 @@ class Parcellation:
     def label_image(self) -> Volume:
         """Return the atlas with each region's own index as its label."""
         return self.painted(self.regions["index"].to_numpy("i4"))
+
+    def centroids(self) -> pd.DataFrame:
+        """Return each region's centre as x, y and z in mm, by name. A region without voxels lies at the origin."""
+        voxels = np.argwhere(self.labels.data)
+        labels = self.labels.data[tuple(voxels.T)]
+        centres = pd.DataFrame(voxels).groupby(labels).mean().reindex(range(1, len(self.regions) + 1))
+        world = apply_affine(self.labels.affine, centres.to_numpy())
+        return pd.DataFrame(world, self.regions["name"], ["x", "y", "z"]).fillna(0)
+
+    def views(self) -> "list[View]":
+        """Return pictures of the brain in which each pixel holds its region's index."""
+        from bids_dpn.atlas.views import views
+
+        return views(self.label_image(), in_mni152=self.in_mni152)

@@ -83,7 +83,8 @@ def _read_regions(path: Path) -> pd.DataFrame:
     return regions[["index", "name", *extra]]
 
 
-def _build(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> Parcellation:
+def read_parcellation(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> Parcellation:
+    """Read a label image. Without a table of `regions`, in order of index, they are named by number."""
     volume = read_volume(path)
     present = np.unique(pd.unique(volume.data.ravel("K")))
     if np.abs(present - present.round()).max() > 1e-3 or present[0] < 0 or present[-1] < 1:
@@ -110,9 +111,11 @@ def _build(name: str, space: str, path: Path, regions: pd.DataFrame | None) -> P
 @lru_cache(maxsize=4)
 def _load(path: Path, _changed: tuple[int, ...], space: str | None) -> Parcellation:
     if space:
-        return _build(BRAINNETOME, space, path, brainnetome_regions())
+        return read_parcellation(BRAINNETOME, space, path, brainnetome_regions())
     name, table = Name.of(Path(f"_{path.name}")), _table_beside(path)
-    return _build(atlas_name(path), name["space"] or name["tpl"], path, _read_regions(table) if table else None)
+    return read_parcellation(
+        atlas_name(path), name["space"] or name["tpl"], path, _read_regions(table) if table else None
+    )
 
 
 def load_atlas(choice: str | Path | None, space: str = "") -> Parcellation:

@@ -34,8 +34,8 @@ class Attributions:
         median   T times the median over time of IG, for a run of T volumes
 
     A cell's IG shrinks as 1/T, so none of these depends on run length. `maps` has the mean of T |IG|, (volumes,
-    regions), for time-locked runs. `traces` has, by path, each run's T |IG| summed over regions. `attention` has T times
-    each run's attention weights, if the model has any. `connections` has each group's mean |IG|, (regions, regions).
+    regions), for time-locked runs. `traces` has, by path, each run's T |IG| summed over regions. `attention` has T
+    times each run's attention weights, if the model has any. `connections` has each group's mean |IG| matrix.
     """
 
     runs: pd.DataFrame

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
+from bids_dpn.cohort.target import Target
 from bids_dpn.stats.permutation import bootstrap_counts
-from bids_dpn.stats.scores import weighted_scores
 from bids_dpn.stats.separation import auc
 from bids_dpn.types import Array
 
@@ -18,13 +18,13 @@ COMPARED = ("accuracy", "balanced_accuracy", "auc")
 FOLD = ["repeat", "fold"]
 
 
-def scores_by(predictions: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def scores_by(predictions: pd.DataFrame, target: Target, keys: list[str]) -> pd.DataFrame:
     """Return a row for each group of predictions that share the columns `keys`, with its size and every metric."""
     rows = []
     for key, group in predictions.groupby(keys, sort=False):
         row = dict(zip(keys, key, strict=True))
         row["n"] = len(group)
-        for metric, values in weighted_scores(group, np.ones((1, len(group)))).items():
+        for metric, values in target.metrics(group, np.ones((1, len(group)))).items():
             row[metric] = values[0]
         rows.append(row)
     return pd.DataFrame(rows)
@@ -39,7 +39,7 @@ def _over_folds(scores: Array) -> dict[str, float]:
     return {"value": means[0], "sd": sd, "ci_low": low, "ci_high": high}
 
 
-def summarise(predictions: pd.DataFrame, seed: int, keys: tuple[str, ...] = ("model",)) -> pd.DataFrame:
+def summarise(predictions: pd.DataFrame, target: Target, seed: int, keys: tuple[str, ...] = ("model",)) -> pd.DataFrame:
     """Return each metric's mean and SD over folds, and a 95% interval of that mean from resampling families."""
     families = pd.Index(predictions["family"].unique())
     counts = bootstrap_counts(len(families), BOOTSTRAPS, np.random.default_rng(seed))
@@ -49,7 +49,7 @@ def summarise(predictions: pd.DataFrame, seed: int, keys: tuple[str, ...] = ("mo
         by_fold = []
         for _, fold in group.groupby(FOLD):
             weights = family_weights[:, families.get_indexer(fold["family"])]
-            by_fold.append(weighted_scores(fold, weights))
+            by_fold.append(target.metrics(fold, weights))
         for metric in by_fold[0]:
             scores = np.stack([fold[metric] for fold in by_fold])
             rows.append({**dict(zip(keys, key, strict=True)), "metric": metric, **_over_folds(scores)})
@@ -106,12 +106,12 @@ def compare(fold_scores: pd.DataFrame, model: str) -> pd.DataFrame:
     return table.assign(p_corrected=table.groupby("metric")["p"].transform(holm))
 
 
-def path_scores(predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
+def path_scores(predictions: pd.DataFrame, target: Target, seed: int) -> pd.DataFrame:
     """Score each path of one model alone, with its weight and its share of the fused logit's spread."""
     weight_columns = predictions.dropna(axis=1).filter(like="weight_").columns
     paths = [column.removeprefix("weight_") for column in weight_columns]
     each_alone = pd.concat([predictions.assign(path=path, fused=predictions[path]) for path in ["fused", *paths]])
-    table = summarise(each_alone, seed, keys=("path",))
+    table = summarise(each_alone, target, seed, keys=("path",))
     table = table[table["metric"] == "auc"].drop(columns="metric").rename(columns={"value": "auc"})
 
     by_fold = predictions.groupby(FOLD)
@@ -124,7 +124,7 @@ def path_scores(predictions: pd.DataFrame, seed: int) -> pd.DataFrame:
     return table.assign(weight=table["path"].map(pd.Series(weights)), share=table["path"].map(shares))
 
 
-def subgroups(predictions: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+def subgroups(predictions: pd.DataFrame, target: Target, people: pd.DataFrame) -> pd.DataFrame:
     """Score one model's pooled predictions within each site and sex."""
     keys = ["variable", "level"]
     by_variable = [
@@ -132,4 +132,4 @@ def subgroups(predictions: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
         for name in ("site", "sex")
     ]
     levelled = pd.concat(by_variable).dropna(subset="level").sort_values(keys)
-    return scores_by(levelled, keys).reindex(columns=[*keys, "n", *COMPARED])
+    return scores_by(levelled, target, keys).reindex(columns=[*keys, "n", *COMPARED])

@@ -25,7 +25,7 @@ TEXT = (
 ).split()
 
 # These would be read back as integers where every value is 0 or 1.
-SHARES = ["auc", "ci_low", "ci_high", "explained", "share", "stability"]
+SHARES = ["accuracy", "balanced_accuracy", "auc", "ci_low", "ci_high", "explained", "share", "stability"]
 COLUMN_TYPES = dict.fromkeys(TEXT, "str") | dict.fromkeys(SHARES, "float64")
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bids_dpn.atlas.regions import read_parcellation
 from bids_dpn.io.files import write_files
-from bids_dpn.io.images import read_volume
 from bids_dpn.io.results import Results
-from bids_dpn.report import brain
 from bids_dpn.report.figures import anatomy, people, performance, time
 from bids_dpn.report.figures.style import styled, to_svg
 from bids_dpn.report.summary import Summary
@@ -52,17 +51,16 @@ def _brains(results: Results, summary: Summary, tables: Tables, groups: list[str
     label_image = results.path("dseg.nii.gz", "maps")
     if not (summary.attribution and summary.maps and label_image.exists()):
         return
-    atlas = read_volume(label_image)
-    views = brain.views(atlas, in_mni152=summary.maps.in_mni152)
+    names = tables["regions"][["index", "name"]].drop_duplicates().sort_values("index", ignore_index=True)
+    atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, names)
+    views = atlas.views()
     for path, regions in tables["regions"].groupby("path"):
         for number, group in enumerate(groups, 1):
             yield f"{path}{number}", anatomy.top_regions(views, regions, group, summary.attribution.top_regions)
     if len(tables["contrast"]):
         yield "contrast", anatomy.contrast(views, rows_where(tables["contrast"], path="fused"))
     if len(tables["connections"]) and summary.maps.in_mni152:
-        labels = tables["regions"].groupby("name")["index"].first()
-        centres = pd.DataFrame(brain.centroids(atlas, labels.to_numpy()), index=labels.index).fillna(0)
-        yield "connectome", anatomy.connectome(tables["connections"], centres, groups)
+        yield "connectome", anatomy.connectome(tables["connections"], atlas.centroids(), groups)
 
 
 def _networks(tables: Tables, groups: list[str]) -> Figures:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_dpn.atlas.networks import WEAK_OVERLAP
 from bids_dpn.attribution.regions import TOP_CONNECTIONS
-from bids_dpn.cohort.assembly import kinds
+from bids_dpn.cohort.exclusions import kinds
 from bids_dpn.io.files import write_files
 from bids_dpn.io.results import Results
 from bids_dpn.report import drawing, film, verdict

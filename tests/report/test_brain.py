@@ -1,8 +1,8 @@
 import nibabel as nib
 import numpy as np
 
+from bids_dpn.atlas import views as brain
 from bids_dpn.io.images import Volume
-from bids_dpn.report import brain
 
 
 def test_a_left_frontal_region_is_drawn_on_the_left_and_in_front():

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
-from bids_dpn.report.brain import View
+from bids_dpn.atlas.views import View
 from bids_dpn.report.figures.style import WIDTH, group_colours, panels
 from bids_dpn.types import Array
 

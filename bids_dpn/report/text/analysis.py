@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bids_dpn.analyses.facts import TrainingFacts
-from bids_dpn.cohort.assembly import left_out
+from bids_dpn.cohort.exclusions import left_out
 from bids_dpn.cohort.resampling import needs_resampling
 from bids_dpn.errors import listing
 from bids_dpn.models.kinds import KINDS

@@ -158,11 +158,3 @@ def views(atlas: Volume, *, in_mni152: bool) -> list[View]:
         _surface(right, "right", FROM_RIGHT, "Right, lateral"),
         *slices,
     ]
-
-
-def centroids(atlas: Volume, labels: Array) -> Array:
-    """Return each label's centre in world coordinates, as (labels, 3)."""
-    voxels = np.argwhere(atlas.data)
-    voxel_labels = atlas.data[tuple(voxels.T)]
-    centres = np.column_stack([ndimage.mean(axis, voxel_labels, labels) for axis in voxels.T])
-    return nib.affines.apply_affine(atlas.affine, centres)
