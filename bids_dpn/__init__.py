@@ -3,14 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bids_dpn.version import __version__
+
 if TYPE_CHECKING:
     from bids_dpn.api.estimator import DualPathClassifier
     from bids_dpn.api.extraction import extract_run
     from bids_dpn.attribution.gradients import integrated_gradients
     from bids_dpn.models.dualpath import DualPathNet
 
-__version__ = "0.1.0"
-__all__ = ["DualPathClassifier", "DualPathNet", "extract_run", "integrated_gradients"]
+__all__ = ["DualPathClassifier", "DualPathNet", "__version__", "extract_run", "integrated_gradients"]
 
 _HOMES = {
     "DualPathClassifier": "api.estimator",

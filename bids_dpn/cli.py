@@ -12,13 +12,13 @@ from typing import Any
 
 import click
 
-from bids_dpn import __version__
 from bids_dpn.errors import AppError, CannotWriteError, MissingInputError, UsageError, listing, suggestion
 from bids_dpn.execution.interpreter import relax_garbage_collection
 from bids_dpn.models import kinds
 from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
 from bids_dpn.options.groups import flag
 from bids_dpn.options.usage import LEVELS, SHORT, describe, descriptor, is_list
+from bids_dpn.version import __version__
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 

@@ -19,7 +19,7 @@ class Facts(BaseModel):
     def within(cls, summary: dict[str, Any]) -> Self | None:
         """Return these facts from the content of summary.json, or None if their analysis did not run."""
         first = next(iter(cls.model_fields.values()))
-        return cls.model_validate(summary) if first.alias in summary else None
+        return cls.model_validate(summary) if first.serialization_alias in summary else None
 
 
 class StudyFacts(Facts):
@@ -68,7 +68,7 @@ class TrainingFacts(Facts):
 class TransferFacts(Facts):
     """Saved models scored this cohort. `notes` say how it differs from the one that they were trained on."""
 
-    notes: list[str] = Field(alias="Transfer")
+    notes: list[str] = Field(validation_alias="Transfer", serialization_alias="Transfer")
 
 
 class PermutationFacts(Facts):
@@ -98,7 +98,7 @@ class MapFacts(Facts):
     """The space of the maps, and whether MNI152's surfaces line up with it."""
 
     space: str
-    in_mni152: bool = Field(alias="InMNI152")
+    in_mni152: bool = Field(validation_alias="InMNI152", serialization_alias="InMNI152")
 
 
 class ContrastFacts(Facts):
@@ -112,14 +112,14 @@ class ContrastFacts(Facts):
 class NoEventsFacts(Facts):
     """Why attention events were not tested, although the runs are time-locked."""
 
-    reason: str = Field(alias="NoEvents")
+    reason: str = Field(validation_alias="NoEvents", serialization_alias="NoEvents")
 
 
 class BehaviorFacts(Facts):
     """What PLSC related the scores to: events, networks or top regions."""
 
     latent_features: str
-    plsc_draws: int = Field(alias="PLSCDraws")
+    plsc_draws: int = Field(validation_alias="PLSCDraws", serialization_alias="PLSCDraws")
 
 
 class FilmFacts(Facts):

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_pascal
 
-from bids_dpn import __version__
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.evaluation.engine import Engine, Fit
@@ -16,6 +15,7 @@ from bids_dpn.io.files import digest, to_json
 from bids_dpn.options import groups
 from bids_dpn.series.loading import Loaded
 from bids_dpn.types import Array
+from bids_dpn.version import __version__
 
 FINGERPRINT_VOLUMES = 16
 SAVED_OPTIONS = {"covariates", "site_column", "family_column"}

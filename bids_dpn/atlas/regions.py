@@ -113,9 +113,8 @@ def _load(path: Path, _changed: tuple[int, ...], space: str | None) -> Parcellat
     if space:
         return read_parcellation(BRAINNETOME, space, path, brainnetome_regions())
     name, table = Name.of(Path(f"_{path.name}")), _table_beside(path)
-    return read_parcellation(
-        atlas_name(path), name["space"] or name["tpl"], path, _read_regions(table) if table else None
-    )
+    regions = _read_regions(table) if table else None
+    return read_parcellation(atlas_name(path), name["space"] or name["tpl"], path, regions)
 
 
 def load_atlas(choice: str | Path | None, space: str = "") -> Parcellation:

@@ -119,7 +119,7 @@ class Cohort:
 
     def missing_regions(self, index: int) -> Array:
         """Tell, for each region, whether one run lacks it. Its zeros are filler, and no data."""
-        return ~np.asarray(self.series[self._rows(index)]).any(axis=0)
+        return np.asarray(~self.series[self._rows(index)].any(axis=0))
 
     def repaired_volumes(self, index: int) -> Array:
         """Tell, for each volume of one run, whether it was interpolated. Its row is filler, and no data."""

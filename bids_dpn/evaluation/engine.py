@@ -13,7 +13,7 @@ from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import Splits, seed_for
 from bids_dpn.errors import DataError
 from bids_dpn.execution.cache import code_key
-from bids_dpn.execution.executor import Spare, Workspace
+from bids_dpn.execution.executor import IdleWork, Workspace
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.neural import NeuralModel
@@ -92,8 +92,8 @@ class Engine:
         """Return a fit's kept model."""
         return SavedModel(self.path(job).with_suffix(".model"))
 
-    def run(self, jobs: Sequence[Fit], title: str, spare: Spare = ()) -> list[pd.DataFrame]:
-        """Perform the fits not yet done, and return each one's held-out predictions. Idle cores take up `spare`."""
+    def run(self, jobs: Sequence[Fit], title: str, idle_work: IdleWork = ()) -> list[pd.DataFrame]:
+        """Perform the fits not yet done, and return each one's held-out predictions. Idle cores take up `idle_work`."""
         paths = [self.path(job) for job in jobs]
         pending: dict[Path, Fit] = {}
         # Jobs with one path are one fit. Those that keep their model come last, and so replace those that do not.
@@ -103,12 +103,12 @@ class Engine:
         # Networks take longest, so they start first.
         order = sorted(pending, key=lambda path: not pending[path].spec.kind.is_network)
         tasks = [(pending[path], self.cohort, path, self.workspace.device) for path in order]
-        self.workspace.executor.map(_perform, tasks, title, spare)
+        self.workspace.executor.map(_perform, tasks, title, idle_work)
         return [self._predictions(job, path) for job, path in zip(jobs, paths, strict=True)]
 
-    def table(self, jobs: Sequence[Fit], title: str, spare: Spare = ()) -> pd.DataFrame:
+    def table(self, jobs: Sequence[Fit], title: str, idle_work: IdleWork = ()) -> pd.DataFrame:
         """Return the predictions of all the fits as one table."""
-        return pd.concat(self.run(jobs, title, spare), ignore_index=True)
+        return pd.concat(self.run(jobs, title, idle_work), ignore_index=True)
 
     def _predictions(self, job: Fit, path: Path) -> pd.DataFrame:
         """Read a fit's predictions, and say whose they are and which fit made them."""

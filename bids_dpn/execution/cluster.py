@@ -22,11 +22,11 @@ from distributed.deploy.spec import ProcessInterface
 from threadpoolctl import threadpool_limits
 from tornado.ioloop import PeriodicCallback
 
-from bids_dpn import __version__
 from bids_dpn.errors import AppError, UsageError
 from bids_dpn.io.dataset import data_folder
 from bids_dpn.io.files import write_files
 from bids_dpn.options.groups import Running
+from bids_dpn.version import __version__
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bids_dpn import __version__
 from bids_dpn.io.files import to_json, write_files
+from bids_dpn.version import __version__
 
 BIDSIGNORE = [
     "*.html",

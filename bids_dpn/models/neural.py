@@ -80,5 +80,5 @@ class NeuralModel:
         network = build(spec, n_regions, encoding.width)
         network.load_state_dict(safetensors.load(weights))
         network.to(own_device(device)).eval()
-        early_stopping = description.get("EarlyStopping", False)  # 0.1.0 did not record it
+        early_stopping = description["EarlyStopping"]
         return cls(spec, network, encoding, n_regions, description["Epochs"], description["Threshold"], early_stopping)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bids_dpn.errors import MissingInputError, UsageError, listing
 from bids_dpn.formats import MODEL
-from bids_dpn.io.files import digest, read_stored, reading
+from bids_dpn.io.files import digest, read_json, read_stored, reading
 from bids_dpn.models.neural import NeuralModel
 
 
@@ -29,7 +29,7 @@ class SavedModel:
 
     def key(self) -> str:
         """Identify the content."""
-        return digest(np.fromfile(self.weights, "u1"), self.description())
+        return digest(np.fromfile(self.weights, "u1"), read_json(self.path))
 
     def load(self, device: str = "cpu") -> NeuralModel:
         """Rebuild the model."""

@@ -5,10 +5,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from bids_dpn import __version__
 from bids_dpn.errors import AppError
 from bids_dpn.options.config import GROUPS, Config
 from bids_dpn.options.groups import flag
+from bids_dpn.version import __version__
 
 ModelChoices = Mapping[str, Sequence[str]]  # what --model and --baselines take, which only the models know
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from bids_dpn import __version__
 from bids_dpn.io.files import write_files
+from bids_dpn.version import __version__
 
 MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".svg": "image/svg+xml"}
 

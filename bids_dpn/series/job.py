@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_dpn import __version__
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load_atlas
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
@@ -22,6 +21,7 @@ from bids_dpn.series.extraction import Extracted, TooMuchMotionError, extract, p
 from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
 from bids_dpn.series.pictures import pictures
 from bids_dpn.series.stored import RunFiles, failure_record, outcome_of, series_of
+from bids_dpn.version import __version__
 
 MOTION_COLUMNS = {
     FD: {"Description": "Framewise displacement.", "Units": "mm"},

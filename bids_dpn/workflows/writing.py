@@ -6,7 +6,6 @@ from typing import Any
 
 import tomli_w
 
-from bids_dpn import __version__
 from bids_dpn.analyses.facts import StudyFacts, flattened
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.assembly import Sample
@@ -17,6 +16,7 @@ from bids_dpn.io.results import SUMMARY, Results, replacing
 from bids_dpn.options.config import NO_EFFECT, Config
 from bids_dpn.options.groups import Cleaning
 from bids_dpn.series.loading import Loaded
+from bids_dpn.version import __version__
 from bids_dpn.workflows.planning import Plan
 
 NOT_SAVED = NO_EFFECT | {"config_file", "reports_only", "dry_run", "wandb_project"}

@@ -49,7 +49,7 @@ def run_controls(
     """Run the controls that the scheme's options ask for."""
     cohort, model = sample.cohort, scheme.options.model
     facts = applicable(list(scheme.options.controls), sample.members, cohort.covariates, explained=bool(attributions))
-    adjustments = [name for name in ("projection", "combat") if name in facts.controls]
+    adjustments: list[str] = [name for name in ("projection", "combat") if name in facts.controls]
     tables = []
     if adjustments:
         tables.append(refits.adjusted(scheme, performance.fits, adjustments))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bids_dpn import __version__
 from bids_dpn.report.text.numerals import cardinal, ordinal
 from bids_dpn.series.cleaning import FILTER_ORDER
 from bids_dpn.series.confounds import COMPONENTS
+from bids_dpn.version import __version__
 
 REGRESSORS = {
     "paper": "six motion parameters and mean white-matter and CSF signal",
