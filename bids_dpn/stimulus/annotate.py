@@ -5,6 +5,7 @@ import io
 import logging
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 THUMBNAIL = 360  # pixels
 TABLE = "scenes.json"
 
-ModelsOrScenes = tuple[Path, Path | None] | pd.DataFrame
+ModelsOrScenes: TypeAlias = tuple[Path, Path | None] | pd.DataFrame
 
 
 def _frame_each_second(footage: video.Footage) -> tuple[list[bytes], Array]:

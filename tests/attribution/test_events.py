@@ -16,7 +16,7 @@ def scores(seed):
     return ndimage.gaussian_filter1d(np.random.default_rng(seed).normal(size=(160, 200)), 2, axis=1)
 
 
-def found(table):
+def significant(table):
     return table[table["significant"]][["start", "stop", "sign"]].to_numpy().tolist()
 
 
@@ -24,10 +24,10 @@ def test_one_event_is_one_event_where_the_papers_rule_finds_many():
     planted = scores(0)
     planted[LABELS == 1, 60:76] += 1.5
     attention = special.softmax(planted, axis=1)
-    assert found(events.by_cluster_mass(attention, DESIGN)[2]) == [[60, 76, 1]]
+    assert significant(events.by_cluster_mass(attention, DESIGN)[2]) == [[60, 76, 1]]
     t, _, paper = events.by_paper(attention, LABELS)
     np.testing.assert_allclose(t, stats.ttest_ind(attention[1::2], attention[::2], equal_var=False).statistic)
-    assert len(found(paper)) > 3
+    assert len(significant(paper)) > 3
 
 
 def test_two_events_of_opposite_sign_are_both_found_despite_short_runs():
@@ -35,11 +35,11 @@ def test_two_events_of_opposite_sign_are_both_found_despite_short_runs():
     planted[LABELS == 1, :12] += 0.6
     planted[LABELS == 0, 150:160] += 0.6
     planted[:20, 185:] = np.nan
-    assert found(events.by_cluster_mass(np.exp(planted), DESIGN)[2]) == [[0, 12, 1], [150, 160, -1]]
+    assert significant(events.by_cluster_mass(np.exp(planted), DESIGN)[2]) == [[0, 12, 1], [150, 160, -1]]
 
 
 def test_noise_gives_no_event():
-    assert sum(bool(found(events.by_cluster_mass(np.exp(scores(seed)), DESIGN)[2])) for seed in range(25)) <= 2
+    assert sum(bool(significant(events.by_cluster_mass(np.exp(scores(seed)), DESIGN)[2])) for seed in range(25)) <= 2
 
 
 def test_an_event_that_is_only_motion_is_adjusted_away():
@@ -47,8 +47,8 @@ def test_an_event_that_is_only_motion_is_adjusted_away():
     motion[:, 100] = jolt
     attention = scores(2)
     attention[:, 100:110] += 0.3 * jolt[:, None]
-    assert found(events.by_cluster_mass(np.exp(attention), DESIGN)[2])
-    assert not found(
+    assert significant(events.by_cluster_mass(np.exp(attention), DESIGN)[2])
+    assert not significant(
         events.by_cluster_mass(np.exp(attention), DESIGN, events.motion_around(pd.DataFrame(motion), 1.0))[2]
     )
 
@@ -69,7 +69,5 @@ def test_enrichment_needs_a_network_to_stand_out_from_the_brain():
     assert not contrast_tables({"fused": values}, DESIGN, regions)["enrichment"]["significant"].any()
     values[:, 6:12] += LABELS[:, None]
     table = contrast_tables({"fused": values}, DESIGN, regions)["enrichment"]
-    assert table["significant"].tolist() == [0, 1, 0, 0] and table.loc[1, ["top_regions", "expected"]].tolist() == [
-        6,
-        3,
-    ]
+    assert table["significant"].tolist() == [0, 1, 0, 0]
+    assert table.loc[1, ["top_regions", "expected"]].tolist() == [6, 3]

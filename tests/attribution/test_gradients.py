@@ -28,10 +28,10 @@ def test_every_path_sums_to_its_logits_change(name):
     model = fit(Spec.of(name, {"width": 8, "max_epochs": 2}), cohort := make_cohort(), 0)
     network = model.network
     x, lengths, covariates = model.data(cohort).batch([0], torch.zeros(1))
-    found = integrated_gradients(network, x.T[None], covariates, steps=300)
+    maps = integrated_gradients(network, x.T[None], covariates, steps=300)
     change = (network.path_logits(x, lengths, covariates) - network.path_logits(0 * x, lengths, covariates))[0]
     for path, expected in [*zip(network.paths, change, strict=True), ("fused", change @ network.path_weights())]:
-        assert abs(found[path].sum() - expected) < 2e-3 * found[path].abs().sum()
+        assert abs(maps[path].sum() - expected) < 2e-3 * maps[path].abs().sum()
 
 
 def test_the_connectivity_path_equals_captum_and_its_connections_sum_alike():
@@ -48,8 +48,8 @@ def test_the_connectivity_path_equals_captum_and_its_connections_sum_alike():
 
 def test_padding_gets_no_attribution():
     model, series = DualPathNet(4, 0, width=4), torch.randn(2, 4, 30)
-    found = integrated_gradients(model, series, torch.zeros(2, 0), lengths=[30, 20])["fused"]
-    assert not found[1, :, 20:].any()
+    maps = integrated_gradients(model, series, torch.zeros(2, 0), lengths=[30, 20])["fused"]
+    assert not maps[1, :, 20:].any()
     torch.testing.assert_close(
-        found[1:, :, :20], integrated_gradients(model, series[1:, :, :20], torch.zeros(1, 0))["fused"]
+        maps[1:, :, :20], integrated_gradients(model, series[1:, :, :20], torch.zeros(1, 0))["fused"]
     )

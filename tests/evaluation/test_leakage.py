@@ -11,6 +11,7 @@ from bids_dpn.evaluation.engine import Engine, Fit, folds
 from bids_dpn.evaluation.metrics import mean_auc
 from bids_dpn.evaluation.search import tune
 from bids_dpn.execution.executor import Executor, Workspace
+from bids_dpn.models import crops
 from bids_dpn.models.kinds import KINDS, SITE_DECODER
 from bids_dpn.models.spec import Spec
 from tests.helpers import make_cohort
@@ -36,23 +37,24 @@ def tampered(cohort):
 
 @pytest.mark.parametrize("control", ["", "projection", "combat", "combat-nosite"])
 @pytest.mark.parametrize("model", KINDS)
-def test_held_out_labels_and_other_held_out_people_change_no_prediction(model, control, tmp_path):
-    spec, found = Spec.of(model, {"width": 2, "max_epochs": 1, "control": control}), []
+def test_held_out_labels_and_other_held_out_people_change_no_prediction(model, control, tmp_path, monkeypatch):
+    monkeypatch.setattr(crops, "FEWEST_STEPS_AN_EPOCH", 4)  # any leak would show from the first step
+    spec, outcomes = Spec.of(model, {"width": 2, "max_epochs": 1, "control": control}), []
     for name, cohort in {"a": make_cohort(32), "b": tampered(make_cohort(32))}.items():
         (table,) = engine(cohort, tmp_path / name).run([Fit(spec, TRAIN, TEST, cohort.labels, 0, 1, "1")], "")
-        found.append(table["correct" if model == SITE_DECODER else "fused"].to_numpy("f8"))
-    assert found[0][0] == pytest.approx(found[1][0], abs=1e-6)
-    assert model in ("majority", "tree") or (found[0] != found[1]).any()
+        outcomes.append(table["correct" if model == SITE_DECODER else "fused"].to_numpy("f8"))
+    assert outcomes[0][0] == pytest.approx(outcomes[1][0], abs=1e-6)
+    assert model in ("majority", "tree") or (outcomes[0] != outcomes[1]).any()
 
 
 def test_the_search_sees_no_held_out_person(tmp_path):
-    spec, found = Spec.of("dualpath", {"width": 2, "max_epochs": 1}), []
+    spec, outcomes = Spec.of("dualpath", {"width": 2, "max_epochs": 1}), []
     for name, cohort in {"a": make_cohort(32), "b": tampered(make_cohort(32))}.items():
-        found.append(
+        outcomes.append(
             tune(engine(cohort, tmp_path / name), [Fit(spec, TRAIN, TEST, cohort.labels, 0, 1, "1")], 4, [], prune=True)
         )
-    assert found[0][0][0].spec == found[1][0][0].spec != spec
-    pd.testing.assert_frame_equal(found[0][1], found[1][1])
+    assert outcomes[0][0][0].spec == outcomes[1][0][0].spec != spec
+    pd.testing.assert_frame_equal(outcomes[0][1], outcomes[1][1])
 
 
 def twins():

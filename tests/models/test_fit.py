@@ -9,10 +9,10 @@ from sklearn.linear_model import Ridge
 
 from bids_dpn.errors import DataError
 from bids_dpn.models import stacking, training
-from bids_dpn.models.adjustment import combat, projection
+from bids_dpn.models.adjustment import combat, for_series, projection
 from bids_dpn.models.crops import evidence
 from bids_dpn.models.fit import fit
-from bids_dpn.models.kinds import networks
+from bids_dpn.models.kinds import classical, networks
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.spec import Spec
 from bids_dpn.stats.separation import auc
@@ -23,13 +23,11 @@ def small(name, **settings):
     return Spec.of(name, {"width": 8, "max_epochs": 2} | settings)
 
 
-@pytest.mark.parametrize("name", [*networks(), "tangent", "svm", "logistic", "ridge", "lasso", "forest", "tree", "knn"])
+@pytest.mark.parametrize("name", [*networks(), *classical(), "tangent"])
 def test_every_model_learns_a_planted_effect(name):
     settings = {} if name == "dualpath-conn" else {"max_epochs": 25, "learning_rate": 1e-2, "batch_size": 8}
-    model, test = (
-        fit(small(name, **settings), make_cohort(48, effect=4, regions=4), 0),
-        make_cohort(40, seed=1, effect=4, regions=4),
-    )
+    model = fit(small(name, **settings), make_cohort(48, effect=4, regions=4), 0)
+    test = make_cohort(40, seed=1, effect=4, regions=4)
     assert auc(test.labels, model.predict(test)["fused"].to_numpy()) > (0.7 if name == "lstm" else 0.85)
 
 
@@ -83,8 +81,8 @@ def test_attention_differs_at_an_event_even_where_everyone_responds_to_the_film_
 
 
 def test_evidence_lies_at_an_event_and_is_scant_without_one():
-    found, responding = evidence(with_event(0))
-    assert found[120:130].sum() > 0.95 * found.sum() > 300 and responding == 1
+    by_volume, responding = evidence(with_event(0))
+    assert by_volume[120:130].sum() > 0.95 * by_volume.sum() > 300 and responding == 1
     assert evidence(with_event(0).relabelled(np.arange(80) % 2))[1] == 0
     assert evidence(make_cohort(80, volumes=200, regions=12, effect=0))[0].sum() < 10
 
@@ -99,8 +97,10 @@ def test_dual_ridge_equals_scikit_learn():
 
 def test_small_training_sets_run_every_epoch_and_large_ones_stop_early():
     spec = small("dualpath", max_epochs=12, patience=1, width=2)
-    assert fit(spec, make_cohort(40, effect=0), 0).epochs == 12
-    assert fit(spec, make_cohort(120, effect=0), 0).epochs < 12
+    few, many = fit(spec, make_cohort(40, effect=0), 0), fit(spec, make_cohort(120, effect=0), 0)
+    assert few.epochs == 12 and few.dump()[0]["EarlyStopping"] is False
+    assert many.epochs < 12 and many.dump()[0]["EarlyStopping"] is True
+    assert NeuralModel.load(*many.dump(), "cpu").early_stopping
 
 
 def test_stopping_early_does_not_skip_stdnns_reweighted_stage(monkeypatch):
@@ -124,6 +124,7 @@ def test_a_covariate_that_gives_the_class_away_is_withheld_unless_named():
     cohort = replace(cohort, covariates=cohort.covariates.assign(age=10 + 20.0 * cohort.labels))
     assert list(fit(small("dualpath"), cohort, 0).encoding.columns) == ["sex", "site"]
     assert "age" in fit(small("dualpath", screen=False), cohort, 0).encoding.columns
+    assert list(fit(small("stdnn"), cohort, 0).encoding.columns) == ["site"]
 
 
 def test_one_class_is_refused():
@@ -152,6 +153,16 @@ def test_combat_removes_site_and_survives_what_breaks_neuroharmonize():
     np.testing.assert_allclose(adjust(values[b], covariates[b]), adjusted[b])  # a training site is absent
     np.testing.assert_array_equal(adjust(values, covariates.assign(site="new")), values)
     np.testing.assert_array_equal(np.random.get_state()[1], state)
+
+
+@pytest.mark.parametrize("control", ["projection", "combat"])
+def test_a_control_leaves_a_missing_region_at_zero(control):
+    cohort = make_cohort()
+    runs = list(cohort.runs())
+    runs[3][:, 2] = 0
+    cohort = cohort.with_runs(runs)
+    adjusted = for_series(control, cohort)(cohort).run(3)
+    assert (adjusted != runs[3]).any(axis=0).tolist() == [True, True, False, True, True, True]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -18,9 +18,9 @@ def test_partial_correlation_has_the_regressions_p_value():
     x, y, sites = rng.normal(size=(60, 1)), rng.normal(size=60), np.eye(4)[ALONE % 4]
     fitted = sm.OLS(y, np.hstack([x, sites])).fit()
     (r,), (p,) = partial_correlation(x, y, sites, ALONE)
-    assert p == pytest.approx(fitted.pvalues[0]) and r == pytest.approx(
-        fitted.tvalues[0] / np.sqrt(fitted.tvalues[0] ** 2 + 55)
-    )
+    t = fitted.tvalues[0]
+    assert p == pytest.approx(fitted.pvalues[0])
+    assert r == pytest.approx(t / np.sqrt(t**2 + 55))
 
 
 def test_twins_do_not_inflate_the_error_rate():
@@ -44,14 +44,8 @@ def test_spearman_equals_scipy_with_missing_scores_and_site_alone_is_not_signifi
         features, Scored(scores, pd.DataFrame({"site": site.astype(str)}), pd.Series(ALONE)), "spearman"
     )
     expected = stats.spearmanr(features["real"], scores["a"], nan_policy="omit")
-    assert table.loc[0, ["r", "p"]].tolist() == pytest.approx(list(expected), rel=1e-6) and table["n"].tolist() == [
-        51,
-        51,
-        60,
-        60,
-        0,
-        0,
-    ]
+    assert table.loc[0, ["r", "p"]].tolist() == pytest.approx(list(expected), rel=1e-6)
+    assert table["n"].tolist() == [51, 51, 60, 60, 0, 0]
     np.testing.assert_allclose(table["p_fdr"][:4], multipletests(table["p"][:4], method="fdr_bh")[1])
     assert table["significant"].tolist() == [1, 0, 0, 0, 0, 0] and table["p_fdr"][3] < 1e-4
 
@@ -61,16 +55,15 @@ def test_plsc_equals_scikit_learn_and_finds_a_planted_factor():
     x, y, factor = rng.normal(size=(60, 8)), rng.normal(size=(60, 3)), rng.normal(size=(60, 1))
     x[:, :2] += 2 * factor
     y[:, :1] += 2 * factor
-    found = plsc(x, y, x[:, :0], ALONE, 0 * ALONE, 0, 499)
+    components = plsc(x, y, x[:, :0], ALONE, 0 * ALONE, 0, 499)
     theirs = PLSSVD(3).fit(*(stats.norm.ppf(stats.rankdata(values, axis=0) / 61) for values in (x, y)))
-    np.testing.assert_allclose(np.abs(found.x.weights), np.abs(theirs.x_weights_), atol=1e-8)
-    assert (found.p <= 0.05).tolist() == [1, 0, 0] and found.r_held_out > 0.6
-    assert np.flatnonzero(found.x.ratios[:, 0] > 3).tolist() == [0, 1]
+    np.testing.assert_allclose(np.abs(components.x.weights), np.abs(theirs.x_weights_), atol=1e-8)
+    assert (components.p <= 0.05).tolist() == [1, 0, 0] and components.r_held_out > 0.6
+    assert np.flatnonzero(components.x.ratios[:, 0] > 3).tolist() == [0, 1]
 
 
 def test_plsc_holds_its_level_with_many_covariates_and_its_held_out_r_is_not_optimistic():
     rng = np.random.default_rng(0)
-    found = [plsc(*np.hsplit(rng.normal(size=(60, 31)), [8, 11]), ALONE, 0 * ALONE, seed, 99) for seed in range(150)]
-    assert (
-        np.mean([one.p[0] <= 0.05 for one in found]) <= 0.09 and abs(np.mean([one.r_held_out for one in found])) < 0.06
-    )
+    draws = [plsc(*np.hsplit(rng.normal(size=(60, 31)), [8, 11]), ALONE, 0 * ALONE, seed, 99) for seed in range(150)]
+    assert np.mean([draw.p[0] <= 0.05 for draw in draws]) <= 0.09
+    assert abs(np.mean([draw.r_held_out for draw in draws])) < 0.06
