@@ -11,16 +11,38 @@ MIN_FILTERED_VOLUMES = 34  # the zero-phase band-pass pads each end by 33
 MIN_DEGREES_OF_FREEDOM = 5
 
 
-def repair(series: Array, bad: Array) -> Array:
-    """Replace bad rows by a cubic spline through the others.
+def _persistence(centred: Array, bad: Array) -> Array:
+    """Return each column's correlation with itself one volume later, from pairs of good rows, within (0, 1)."""
+    pairs = ~bad[1:] & ~bad[:-1]
+    earlier, later = centred[:-1][pairs], centred[1:][pairs]
+    spread = np.sqrt((earlier**2).sum(axis=0) * (later**2).sum(axis=0))
+    return ((earlier * later).sum(axis=0) / spread.clip(1e-300)).clip(1e-6, 1 - 1e-6)
 
-    Before the first good row and after the last, hold its value.
+
+def repair(series: Array, bad: Array) -> Array:
+    """Fill the bad rows of (volumes, columns) from the good row on either side, fading toward each column's mean.
+
+    With r the column's persistence, a row i volumes after the good value x and j before the good value y gets
+
+        (r^i (1 - r^2j) x + r^j (1 - r^2i) y) / (1 - r^2(i + j))
+
+    about the mean, which is what a first-order autoregression expects there. A short gap gets nearly a straight line.
+    Both weights are positive and sum to under one, so filler never overshoots, and a long gap invents no plateau.
     """
-    good = np.flatnonzero(~bad)
-    series = series.copy()
-    if bad.any():
-        series[bad] = scipy.interpolate.CubicSpline(good, series[good])(np.flatnonzero(bad).clip(good[0], good[-1]))
-    return series
+    if not bad.any():
+        return series.copy()
+    mean = series[~bad].mean(axis=0)
+    centred = series - mean
+    r = _persistence(centred, bad)
+    good, gaps = np.flatnonzero(~bad), np.flatnonzero(bad)
+    following = np.searchsorted(good, gaps)
+    before, after = good[(following - 1).clip(0)], good[following.clip(max=len(good) - 1)]
+    from_before = r ** np.where(before < gaps, gaps - before, np.inf)[:, None]  # zero where the run starts in a gap
+    from_after = r ** np.where(after > gaps, after - gaps, np.inf)[:, None]
+    bridge = from_before * (1 - from_after**2) * centred[before] + from_after * (1 - from_before**2) * centred[after]
+    filled = series.copy()
+    filled[gaps] = mean + bridge / (1 - (from_before * from_after) ** 2)
+    return filled
 
 
 def pass_band(tr: float, high_pass: float, low_pass: float) -> tuple[float, float]:
