@@ -3,6 +3,7 @@
 To change a format, append a migration to it. That raises its version, and no other format's.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any
 from bids_dpn.errors import AppError, DataError, UsageError
 
 Content = dict[str, Any]
+
+SPLINE = "cubic spline"  # how version 0.1.0 filled flagged volumes
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def _add_constants(summary: Content) -> Content:
     """Results 1 to 2: record the numbers that version 0.1.0 ran with, which the methods text quotes."""
     added: Content = {}
     if "Model" in summary:
+        added |= {"Repair": SPLINE if summary["Cleaning"] else None, "Copies": []}
         added |= {"Lag": 4.0, "Bootstraps": 1000, "ModelConstants": {"members": 5, "stopping_folds": 10}}
     if "NotTimeLocked" in summary:
         added |= {"TopRegions": 12, "TopCells": 0.05}
@@ -58,13 +62,29 @@ def _add_constants(summary: Content) -> Content:
     return summary | added
 
 
-def _add_early_stopping(description: Content) -> Content:
-    """Models 1 to 2: say whether an inner set chose the epoch. Version 1 shows it only where training ended early."""
+def _add_repair_and_stopping(description: Content) -> Content:
+    """Models 1 to 2: say how the training series were filled, and whether an inner set chose the epoch.
+
+    Version 1 shows the latter only where training ended early.
+    """
     ended_early = description.get("Epochs", 0) < description.get("Spec", {}).get("max_epochs", 0)
-    return description | {"EarlyStopping": ended_early}
+    repair = SPLINE if description.get("Cleaning") else None
+    return description | {"EarlyStopping": ended_early, "Repair": repair}
 
 
-SERIES = Format()
-MODEL = Format((_add_early_stopping,))
+def _add_repair_and_dummies(sidecar: Content) -> Content:
+    """Series 1 to 2: name the way of filling, and count the dummy volumes, which version 1 listed as repaired."""
+    if "Settings" not in sidecar:
+        return sidecar
+    dummies = sidecar["Settings"]["dummy_scans"]
+    if dummies is None:  # volume 0 has no displacement, so only a dummy volume can begin a flagged stretch there
+        repaired = set(sidecar.get("RepairedVolumes", []))
+        dummies = next(volume for volume in itertools.count() if volume not in repaired)
+    # Version 1 does not say whether the repetition time came from a flag, so it may stand in for one.
+    return sidecar | {"Repair": SPLINE, "DummyVolumes": dummies, "GivenRepetitionTime": sidecar.get("RepetitionTime")}
+
+
+SERIES = Format((_add_repair_and_dummies,))
+MODEL = Format((_add_repair_and_stopping,))
 CONFIGURATION = Format(key="format_version", fault=UsageError)
 RESULTS = Format((_add_constants,))

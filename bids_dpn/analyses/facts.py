@@ -23,7 +23,10 @@ class Facts(BaseModel):
 
 
 class StudyFacts(Facts):
-    """What was asked, of which data. `options` is the content of config.toml, and `lag` the haemodynamic lag."""
+    """What was asked, of which data. `options` is the content of config.toml, and `lag` the haemodynamic lag.
+
+    `cleaning` and `repair` say how our own series were made. Each of `copies` lists runs that are one scan.
+    """
 
     software_version: str
     prefix: str
@@ -32,6 +35,8 @@ class StudyFacts(Facts):
     atlas: str
     regions: int
     cleaning: dict[str, Any] | None
+    repair: str | None
+    copies: list[list[str]]
     target: str
     positive: str
     negative: str

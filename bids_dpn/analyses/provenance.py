@@ -48,6 +48,7 @@ class Provenance(_Stored):
     regions: list[str]
     repetition_time: float
     cleaning: dict[str, Any] | None
+    repair: str | None
     options: dict[str, Any]
     trained_on: TrainingSet
 
@@ -79,6 +80,7 @@ def _provenance(sample: Sample, loaded: Loaded, fit: Fit, options: groups.Cohort
         regions=sample.regions["name"].tolist(),
         repetition_time=sample.cohort.tr,
         cleaning=loaded.cleaning,
+        repair=loaded.repair,
         options=options.model_dump(include=SAVED_OPTIONS),
         trained_on=trained_on,
     )

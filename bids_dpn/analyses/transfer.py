@@ -65,6 +65,8 @@ def _series_differences(study: Provenance, sample: Sample, loaded: Loaded) -> It
         yield "Series of another app are involved, so it is unknown whether both cohorts were cleaned alike."
     elif changed := [f"{key} ({then[key]} in training, {now[key]} here)" for key in then if then[key] != now[key]]:
         yield f"These series were cleaned differently from the training series: {listing(changed)}."
+    if study.repair and loaded.repair and study.repair != loaded.repair:
+        yield f"Flagged volumes were filled by {study.repair} in training, and by {loaded.repair} here."
     if loaded.source.task != study.task:
         yield f"The models were trained on task {study.task}, and this is {loaded.source.task}."
     tr = sample.cohort.tr

@@ -19,6 +19,7 @@ from bids_dpn.io.tables import plain_value, read_table, simplified
 log = logging.getLogger(__name__)
 
 ID_COLUMNS = "participant_id SUB_ID EID Identifiers subject_id src_subject_id subject participant id".split()
+SESSION_COLUMNS = "session_id session ses session_label visit visit_id timepoint wave eventname".split()
 SUMMARY_ROWS = {"total", "totals", "grandtotal", "sum", "count", "mean", "average", "median", "sd"}
 
 
@@ -58,6 +59,10 @@ class Column:
     values: pd.Series
     levels: dict[str, str]
     contrast: tuple[str, str] | None = None
+
+
+def _session_label(text: str) -> str:
+    return loose_id(re.sub("^ses[-_]", "", plain_value(text), flags=re.IGNORECASE))
 
 
 def _levels(path: Path) -> dict[str, dict[str, str]]:
@@ -145,20 +150,34 @@ class Phenotypes:
             dict.fromkeys(name for table in self.tables if given in (None, table.given) for name in table.frame)
         )
 
+    def _session_column(self, table: Table) -> pd.Series | None:
+        """Return the column that says which session each row is of.
+
+        One that is not called session_id counts only if it holds the label of a selected session.
+        """
+        labels = {_session_label(session) for sessions in self.sessions.values() for session in sessions} - {""}
+        for name in SESSION_COLUMNS:
+            for position in table.matching(name):
+                column = table.frame.iloc[:, position]
+                if name == "session_id" or labels.intersection(map(_session_label, column.dropna().unique())):
+                    return column
+        return None
+
     def _in_selected_session(self, sessions: pd.Series) -> list[bool]:
         """Tell, for each row of a session column, whether it may describe its participant's selected runs."""
         selected = []
         for person, text in sessions.fillna("").items():
-            label = loose_id(text.removeprefix("ses-"))
-            used = {loose_id(session) for session in self.sessions.get(person, ())}
+            label = _session_label(text)
+            used = {_session_label(session) for session in self.sessions.get(person, ())}
             selected.append(not label or label in used or "" in used)
         return selected
 
     def _cells(self, table: Table, position: int, *, numeric: bool) -> pd.Series:
         """Return a column's cells in the selected sessions. A number that changes between sessions is averaged."""
         cells = table.frame.iloc[:, position]
-        if session_columns := table.matching("session_id"):
-            cells = cells[self._in_selected_session(table.frame.iloc[:, session_columns[0]])].dropna()
+        sessions = self._session_column(table)
+        if sessions is not None:
+            cells = cells[self._in_selected_session(sessions)].dropna()
             numbers = to_numbers(cells, of_people=True)
             if numeric and np.isfinite(numbers).all():
                 checked_numbers(table.path, cells, of_people=True)

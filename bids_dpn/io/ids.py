@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from bids_dpn.io.tables import plain_value, simplified
+from bids_dpn.io.tables import narrow, plain_value, simplified
 
 
 def _bare_id(text: str) -> str:
-    return re.sub(r"^'?(sub[-_–])?|,assessment$", "", plain_value(text), flags=re.IGNORECASE)  # noqa: RUF001
+    return re.sub(r"^'?(sub[-_–])?|,assessment$", "", plain_value(narrow(text)), flags=re.IGNORECASE)  # noqa: RUF001
 
 
 def loose_id(label: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.errors import DataError
+from bids_dpn.io.tables import narrow
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _RANGE_OR_BOUND = re.compile(f"{_NUMBER}[-\u2013]{_NUMBER}|>?{_NUMBER}\\+?")  # 20-25, >89 or 89+
@@ -25,7 +26,7 @@ def _is_list(text: str) -> bool:
 
 
 def _number(text: str, *, ranges: bool, lists: bool) -> float:
-    text = text.replace("\u2212", "-").replace(" ", "").removeprefix("'")
+    text = narrow(text).replace("\u2212", "-").replace(" ", "").removeprefix("'")
     if ranges and (match := _RANGE_OR_BOUND.fullmatch(text)):
         parts = [part for part in match.groups() if part]
     elif lists:

@@ -21,9 +21,14 @@ MISSING = {"", *"n/a na n.a. nan null #n/a <na> . - -- \u2013 \u2014 ? -999 -999
 HEADER_WITHIN = 50
 
 
+def narrow(text: str) -> str:
+    """Replace full-width and other compatibility characters by plain ones, for text that is compared or is a number."""
+    return unicodedata.normalize("NFKC", text)
+
+
 def simplified(name: str) -> str:
-    """Reduce a column's name to what identifies it: no case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    """Reduce a column's name to what identifies it: no case, width, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", narrow(name).casefold())
 
 
 def plain_value(text: str) -> str:
@@ -32,8 +37,15 @@ def plain_value(text: str) -> str:
 
 
 def _tidy(cell: object) -> str:
-    """Give text one spelling: composed accents, plain widths, single spaces and nothing invisible."""
-    return " ".join(re.sub("[\ufeff\u200b\x1a]", "", unicodedata.normalize("NFKC", str(cell))).split())
+    """Give text one spelling: composed accents, single spaces and nothing invisible."""
+    return " ".join(re.sub("[\ufeff\u200b\x1a]", "", unicodedata.normalize("NFC", str(cell))).split())
+
+
+def read_text(path: Path) -> str:
+    """Decode a file by its byte-order mark, else as UTF-8 if it is that, else as Windows saves it."""
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def _readings(path: Path) -> Iterator[Iterator[Sequence[object]]]:
@@ -44,20 +56,21 @@ def _readings(path: Path) -> Iterator[Iterator[Sequence[object]]]:
         for sheet in pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False).values():
             yield iter(sheet.to_numpy().tolist())
         return
-    from charset_normalizer import from_path
-
-    text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+    text = read_text(path)
     for separator in "\t,;| ":
         yield csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 
+def _holds_rows(cell: str, columns: int) -> bool:
+    """Tell whether a cell has swallowed whole rows: it has a line break, and a row's worth of separators."""
+    separators = sum(cell.count(separator) for separator in "\t,;")
+    return "\n" in cell and separators >= max(2, columns - 1)
+
+
 def _body(path: Path, header: list[str], rows: Iterator[Sequence[object]], first_line: int) -> Iterator[list[str]]:
+    named_columns = max(position for position, name in enumerate(header, 1) if name)
     for line, raw in enumerate(rows, first_line):
-        if any(
-            str(cell).count("\n")
-            and str(cell).count("\t") + str(cell).count(",") + str(cell).count(";") >= max(2, len(header) - 1)
-            for cell in raw
-        ):
+        if any(_holds_rows(str(cell), len(header)) for cell in raw):
             raise DataError(
                 f'{path}, row {line}: a quotation mark (") is not closed, and swallows the rows below. Remove it.'
             )
@@ -67,13 +80,23 @@ def _body(path: Path, header: list[str], rows: Iterator[Sequence[object]], first
                 f"{path}, row {line}: {len(row)} values stand under {len(header)} column names. "
                 "Remove or quote the extra separator."
             )
-        if any(row[1:]) and len(row) < len(header) - header[::-1].index(next(filter(None, header[::-1]))):
+        if any(row[1:]) and len(row) < named_columns:
             raise DataError(
                 f"{path}, row {line}: only {len(row)} values stand under {len(header)} column names. "
                 "Write n/a for those that are missing."
             )
         if any(row) and row != header and not (row[0].startswith("#") and not any(row[1:])):
             yield (row + [""] * len(header))[: len(header)]
+
+
+def _plain_names(header: list[str]) -> list[str]:
+    """Simplify a header's names. The Healthy Brain Network writes its form's name before each, as Form,Column."""
+    names = []
+    for name in header:
+        if name.count(",") == 1 and len(header) > 1:
+            name = name.partition(",")[2]
+        names.append(simplified(name))
+    return names
 
 
 def read_table(path: Path, keys: Sequence[str]) -> pd.DataFrame:
@@ -87,14 +110,7 @@ def read_table(path: Path, keys: Sequence[str]) -> pd.DataFrame:
         for rows in _readings(path):
             for line, raw in zip(range(1, HEADER_WITHIN), rows, strict=False):
                 header = [_tidy(cell) for cell in raw]
-                plain = [
-                    simplified(
-                        name.rpartition(",")[2]
-                        if "\t" not in name and name.count(",") == 1 and len(header) > 1
-                        else name
-                    )
-                    for name in header
-                ]
+                plain = _plain_names(header)
                 key = next((plain.index(name) for name in wanted if name in plain), None)
                 if key is not None and (line == 1 or sum(map(bool, header)) > 1):
                     return _frame(path, header, list(_body(path, header, rows, line + 1)), key)
@@ -103,7 +119,7 @@ def read_table(path: Path, keys: Sequence[str]) -> pd.DataFrame:
 
 def _frame(path: Path, header: list[str], rows: list[list[str]], key: int) -> pd.DataFrame:
     table = pd.DataFrame(
-        [[None if cell.casefold() in MISSING else cell for cell in row] for row in rows],
+        [[None if narrow(cell).casefold() in MISSING else cell for cell in row] for row in rows],
         columns=range(len(header)),
         dtype=object,
     )

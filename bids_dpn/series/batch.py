@@ -3,9 +3,10 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
-from bids_dpn.atlas.regions import brainnetome_regions, is_brainnetome, is_file, load_atlas
+from bids_dpn.atlas.regions import BRAINNETOME, brainnetome_regions, is_brainnetome, is_file, load_atlas
 from bids_dpn.errors import UsageError, listing
 from bids_dpn.execution.executor import Executor
 from bids_dpn.io.dataset import Dataset
@@ -14,7 +15,7 @@ from bids_dpn.options.groups import Cleaning
 from bids_dpn.series.bold import BoldRun
 from bids_dpn.series.job import Job
 from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
-from bids_dpn.series.stored import keep_atlas
+from bids_dpn.series.stored import atlas_images, keep_atlas
 
 log = logging.getLogger(__name__)
 
@@ -72,12 +73,36 @@ def _announce(jobs: list[Job]) -> None:
         log.debug("  %s", name.path.name)
 
 
+@cache
+def _brainnetome_names() -> list[str]:
+    return brainnetome_regions()["name"].tolist()
+
+
+def _check_namesake(job: Job) -> None:
+    """Stop if the default atlas would overwrite the series of a user's atlas that has the same name."""
+    series = job.files.series
+    if not is_brainnetome(job.atlas) or not series.exists():
+        return
+    kept = atlas_images(job.dataset.output, BRAINNETOME)
+    with series.open(encoding="utf-8") as file:
+        header = file.readline().split()
+    if kept or (header and header != _brainnetome_names()):
+        raise UsageError(
+            f"{series} was made with an atlas of your own that is also called {BRAINNETOME}, and the default atlas "
+            "would overwrite it. Give that atlas with --atlas, or choose another output folder."
+        )
+
+
 def execute_all(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
     """Run the jobs, and keep their atlas beside the series."""
+    for job in jobs:
+        _check_namesake(job)
     _announce(jobs)
     by_space = {job.run.name["space"]: job for job in jobs if job.in_atlas_space}
     for space, job in by_space.items():
-        keep_atlas(job.dataset.output, job.parcellation(), space)
+        atlas = job.parcellation()
+        if not is_brainnetome(job.atlas):
+            keep_atlas(job.dataset.output, atlas, space)
     outcomes = executor.map(Job.execute, jobs, "Extracting runs")
     for job, outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Excluded):

@@ -6,6 +6,7 @@ import scipy  # its parts load on first use, which spares a reader of series a s
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
 
+REPAIR = "autoregressive bridge"  # what `repair` does, as sidecars name it
 FILTER_ORDER = 5
 MIN_FILTERED_VOLUMES = 34  # the zero-phase band-pass pads each end by 33
 MIN_DEGREES_OF_FREEDOM = 5
@@ -67,7 +68,7 @@ def _filter(series: Array, tr: float, band: tuple[float, float]) -> Array:
 def clean(series: Array, regressors: Array, bad: Array, tr: float, band: tuple[float, float]) -> Array:
     """Clean (volumes, regions), keeping every row in place. A region that is NaN or constant comes out as NaN.
 
-    1. Bad volumes are interpolated first, or the filter would spread their spikes.
+    1. Bad volumes are filled first, or the filter would spread their spikes.
     2. Series and regressors are detrended and filtered alike, so that regression puts no removed frequency back.
     3. The regression is fitted on good volumes only, and applied to all.
     4. Each region is z-scored.

@@ -46,11 +46,15 @@ _OLD_NAMES = {
 
 @dataclass(frozen=True)
 class Confounds:
-    """Regressors, motion measures and the volumes to repair, each with one row per volume."""
+    """Regressors, motion measures and the volumes to repair, each with one row per volume.
+
+    The first `dummies` volumes were acquired before the signal settled. They are repaired, but are not motion.
+    """
 
     regressors: pd.DataFrame
     motion: pd.DataFrame
     repaired: Array
+    dummies: int
 
 
 def _modern(name: str) -> str:
@@ -122,11 +126,13 @@ def read_confounds(path: Path, volumes: int, settings: Cleaning) -> Confounds:
         )
     names = _regressor_names(path, table, settings.denoise, settings.high_pass)
     motion = table.reindex(columns=[FD, "rmsd", "dvars"]).assign(**{FD: _displacement(path, table)})
+    if (settings.dummy_scans or 0) >= volumes:
+        raise DataError(f"{path} has {volumes} volumes, so --dummy-scans {settings.dummy_scans} leaves none. Lower it.")
     if settings.dummy_scans is None:
         unsteady = (table.filter(regex="^non_steady_state") > 0).any(axis=1).to_numpy()
     else:
         unsteady = np.arange(volumes) < settings.dummy_scans
     moved = motion[FD].to_numpy() > (settings.fd_thresh or np.inf)
-    return Confounds(
-        pd.DataFrame({name: _column(path, table, name) for name in names}, index=table.index), motion, moved | unsteady
-    )
+    regressors = pd.DataFrame({name: _column(path, table, name) for name in names}, index=table.index)
+    dummies = int(np.cumprod(unsteady).sum())
+    return Confounds(regressors, motion, moved | unsteady, dummies)

@@ -13,15 +13,18 @@ from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
 from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset, first_repetition_time, inherited
-from bids_dpn.io.files import digest, reading, to_json, to_tsv, write_files
+from bids_dpn.io.files import digest, read_json, reading, to_json, to_tsv, write_files
 from bids_dpn.options.groups import Cleaning
 from bids_dpn.series.bold import BoldRun
+from bids_dpn.series.cleaning import REPAIR
 from bids_dpn.series.confounds import FD, Confounds
 from bids_dpn.series.extraction import Extracted, TooMuchMotionError, extract, prepare
 from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
 from bids_dpn.series.pictures import pictures
 from bids_dpn.series.stored import RunFiles, failure_record, outcome_of, series_of
 from bids_dpn.version import __version__
+
+BLOCKS, BLOCK_BYTES = 16, 4096
 
 MOTION_COLUMNS = {
     FD: {"Description": "Framewise displacement.", "Units": "mm"},
@@ -36,14 +39,22 @@ COVERAGE_COLUMNS = {
 }
 
 
-def _fingerprint(path: Path) -> tuple[int, int]:
-    """Identify a file's content cheaply. A gzip file ends with the checksum of all it holds."""
+def _fingerprint(path: Path) -> tuple[int, ...]:
+    """Identify a file's content cheaply: by all of a table, and by blocks from throughout an image.
+
+    A gzip file ends with the checksum of all that it holds. A plain image has none, so its time of change counts too.
+    """
     with reading(path, "a file"), path.open("rb") as file:
         status = path.stat()
-        if path.suffix == ".nii":
-            return status.st_size, status.st_mtime_ns
-        file.seek(max(0, status.st_size - (64 if path.suffix == ".gz" else 1 << 24)))
-        return status.st_size, zlib.crc32(file.read())
+        if ".nii" not in path.suffixes:
+            return status.st_size, zlib.crc32(file.read())
+        checksum = 0
+        for offset in np.linspace(0, max(0, status.st_size - BLOCK_BYTES), BLOCKS).astype(int):
+            file.seek(offset)
+            checksum = zlib.crc32(file.read(BLOCK_BYTES), checksum)
+    if path.suffix == ".gz":
+        return status.st_size, checksum
+    return status.st_size, checksum, status.st_mtime_ns
 
 
 def _lacking(bold: Path, what: str) -> MissingInputError:
@@ -62,7 +73,8 @@ def _quality(tr: float, confounds: Confounds, left: float) -> dict[str, Any]:
         "NumberOfVolumes": len(confounds.repaired),
         "ConfoundRegressors": list(confounds.regressors),
         "RepairedVolumes": np.flatnonzero(confounds.repaired).tolist(),
-        "MeanFramewiseDisplacement": float(confounds.motion[FD].mean()),
+        "DummyVolumes": confounds.dummies,
+        "MeanFramewiseDisplacement": float(confounds.motion[FD][confounds.dummies :].mean()),
         "DegreesOfFreedom": round(left, 1),
     }
 
@@ -93,6 +105,29 @@ class Job:
         """Load the atlas in the run's space."""
         return load_atlas(self.atlas, self.run.name["space"])
 
+    def _sidecars(self) -> list[Path]:
+        return inherited(self.run.name, self.dataset.roots, "_bold.json")
+
+    def stated_tr(self) -> float | None:
+        """Return the repetition time that the image's own sidecars give."""
+        return first_repetition_time(self._sidecars())
+
+    def _start_time(self) -> float:
+        """Return the time of the first volume, which slice-timing correction moves to about half a TR."""
+        for path in self._sidecars():
+            start = read_json(path).get("StartTime")
+            if start is None:
+                continue
+            if not isinstance(start, int | float) or not np.isfinite(start):
+                raise DataError(f"{path} gives a StartTime of {start!r}. Write it in seconds, such as 0.96.")
+            return float(start)
+        return 0.0
+
+    def _is_dropped(self) -> bool:
+        """Tell whether an input is a link whose content was removed, as by `datalad drop`."""
+        paths = [self.run.name.path, self.run.mask, self.run.confounds]
+        return any(path and path.is_symlink() and not path.exists() for path in paths)
+
     def _inputs(self) -> tuple[Path, Path, Path, float]:
         name, bold = self.run.name, self.run.name.path
         if not self.in_atlas_space:
@@ -106,7 +141,7 @@ class Job:
             raise _lacking(bold, "brain mask (desc-brain_mask) in its space")
         if self.run.confounds is None:
             raise _lacking(bold, "confounds table (desc-confounds_timeseries.tsv)")
-        tr = first_repetition_time(inherited(name, self.dataset.roots, "_bold.json")) or self.fallback_tr
+        tr = self.stated_tr() or self.fallback_tr
         if tr is None:
             raise DataError(
                 f"{bold} has no JSON that gives its RepetitionTime, and headers are unreliable. "
@@ -118,13 +153,17 @@ class Job:
         """Return what the outcome depends on. `InputKey` is None where the inputs cannot be read."""
         try:
             *paths, tr = self._inputs()
-            inputs = digest([_fingerprint(path) for path in paths], tr)
+            described = paths[-1].with_suffix(".json")  # says which confounds are aCompCor's combined components
+            if described.exists():
+                paths.append(described)
+            inputs = digest([_fingerprint(path) for path in paths], tr, self._start_time())
         except (DataError, MissingInputError):
             inputs = None
         return {
             SERIES.key: SERIES.version,
             "Sources": [f"bids:source:{self.run.name.path.relative_to(self.dataset.root).as_posix()}"],
             "Settings": self.settings.model_dump(),
+            "Repair": REPAIR,
             "AtlasKey": self.parcellation().key if self.in_atlas_space else None,
             "InputKey": inputs,
         }
@@ -133,20 +172,28 @@ class Job:
         """Tell whether the last attempt at this run used this version of it."""
         return any(source.endswith(f"/{self.run.name.path.name}") for source in self.files.record().get("Sources", []))
 
-    def current(self) -> RunOutcome | None:
-        """Return the last outcome if nothing has changed since.
+    def _is_intact(self, record: dict[str, Any]) -> bool:
+        """Tell whether the files of a finished run are all there, with the series at its full length."""
+        if "NumberOfVolumes" not in record:
+            return True
+        rows = self.files.series.read_bytes().count(b"\n") - 1
+        return self.files.motion.exists() and rows == record["NumberOfVolumes"]
 
-        Inputs that were removed since, as by `datalad drop`, are no change.
+    def current(self) -> RunOutcome | None:
+        """Return the last outcome if a fresh attempt would have the same. A fault is always tried again.
+
+        Where the inputs were dropped there can be no fresh attempt, so a series with the right settings stands.
         """
         record = self.files.record()
-        if not record:
+        if not record or not self._is_intact(record):
             return None
         identity = self._identity()
-        if identity["InputKey"] is None:
-            del identity["InputKey"]
-        if identity.items() <= record.items():
-            return outcome_of(record, self.files.series)
-        return None
+        if self._is_dropped():
+            del identity["InputKey"], identity["Repair"]
+        outcome = outcome_of(record, self.files.series)
+        if isinstance(outcome, Failed) or not identity.items() <= record.items():
+            return None
+        return outcome
 
     def preview(self) -> tuple[RunOutcome, int]:
         """Return the outcome that headers and confounds promise, and the bytes of image that there are to stream."""
@@ -167,14 +214,27 @@ class Job:
             bold, mask, confounds, tr = self._inputs()
             result = extract(bold, mask, confounds, tr, self.parcellation(), self.settings)
             sidecar = identity | _quality(tr, result.confounds, result.degrees_of_freedom)
+            sidecar["StartTime"] = self._start_time()
+            if not self.stated_tr():
+                sidecar["GivenRepetitionTime"] = tr
             self._write(result, sidecar | {"SoftwareVersion": __version__})
         except CannotWriteError as error:
             return Failed.of(error)
         except AppError as error:
             outcome = _without_series(error)
-            write_files({self.files.failure: to_json(identity | failure_record(outcome))})
+            self._write_failure(outcome, identity)
             return outcome
         return series_of(sidecar, self.files.series)
+
+    def _write_failure(self, outcome: Excluded | Failed, identity: dict[str, Any]) -> None:
+        """Record why there is no series. An earlier one goes if the run is now excluded.
+
+        After a fault it stays, unused, since it may be all that is left of a damaged image.
+        """
+        files, stale = self.files, []
+        if isinstance(outcome, Excluded):
+            stale = [files.sidecar, files.series, files.coverage, files.coverage.with_suffix(".json")]
+        write_files({files.failure: to_json(identity | failure_record(outcome))}, stale)
 
     def _write(self, result: Extracted, sidecar: dict[str, Any]) -> None:
         files = self.files
@@ -184,7 +244,7 @@ class Job:
         tables = [
             (files.motion, result.confounds.motion, MOTION_COLUMNS),
             (files.func(f"{files.name.source}_outliers.tsv"), outliers, OUTLIER_COLUMNS),
-            (files.func(f"{files.stem}_stat-coverage_bold.tsv"), coverage, COVERAGE_COLUMNS),
+            (files.coverage, coverage, COVERAGE_COLUMNS),
             (files.series, result.series, sidecar | {"MissingRegions": missing}),
         ]
         content: dict[Path, str | bytes] = {}

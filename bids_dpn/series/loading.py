@@ -13,15 +13,17 @@ import pandas as pd
 from bids_dpn.atlas.networks import with_networks
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.atlas.regions import BRAINNETOME, brainnetome_regions, is_file, load_atlas
-from bids_dpn.errors import AppError, DataError
+from bids_dpn.errors import AppError, DataError, listing
 from bids_dpn.execution.executor import Executor
 from bids_dpn.io.names import MNI_SPACES, Name
+from bids_dpn.series.cleaning import REPAIR
 from bids_dpn.series.columns import column_matcher, regions_of
+from bids_dpn.series.finding import atlas_of
 from bids_dpn.series.outcome import Failed, Recipe, RunOutcome, Series, Signal
 from bids_dpn.series.readers import abide
 from bids_dpn.series.reading import read_series
 from bids_dpn.series.sources import Source, check_alike
-from bids_dpn.series.stored import atlas_images
+from bids_dpn.series.stored import RunFiles, atlas_images, outcome_of
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,14 @@ class Loaded:
         return recipe.settings if recipe else None
 
     @property
+    def repair(self) -> str | None:
+        """How flagged volumes were filled, if the series are ours. Series that had none to fill do not count."""
+        signals = self.signals
+        ours = {key: recipe for key, recipe in self.recipes.items() if recipe}
+        filled = (recipe.repair for key, recipe in ours.items() if signals[key].repaired.any())
+        return next(filled, REPAIR) if ours else None
+
+    @property
     def atlas_keys(self) -> dict[str, str]:
         """The key of the atlas that we extracted with, in each space."""
         spaces = self.source.spaces
@@ -77,8 +87,13 @@ def _signals(outcomes: Mapping[str, RunOutcome]) -> dict[str, Signal]:
 
 
 def _read(task: tuple[Name, Path]) -> RunOutcome:
+    """Read a series, unless a later attempt at its run left a record of why it has none."""
+    name, root = task
+    files = RunFiles(root, name, atlas_of(name))
     try:
-        return read_series(*task)
+        if files.failure.exists():
+            return outcome_of(files.record(), name.path)
+        return read_series(name, root)
     except AppError as error:
         return Failed.of(error)
 
@@ -93,10 +108,24 @@ def _label_image(source: Source, space: str, signals: Mapping[str, Signal]) -> s
     return min(images, key=lambda path: (f"-{space}_" not in path.name, f"{owner}_" not in path.name), default=None)
 
 
+def _is_default_atlas(source: Source, signals: Mapping[str, Signal]) -> bool:
+    """Tell whether the series are of our Brainnetome, and not of another atlas with that name."""
+    if source.atlas_name != BRAINNETOME or is_file(source.atlas):
+        return False
+    if source.jobs or not signals:
+        return True
+    if atlas_images(source.root, BRAINNETOME):
+        return False
+    regions = brainnetome_regions()
+    known = {*regions["name"], *regions["index"].astype(str), *regions.get("label", [])}
+    columns = max((signal.columns for signal in signals.values()), key=len)
+    return columns[0].startswith("@") or known.issuperset(columns)
+
+
 def _atlas(source: Source, signals: Mapping[str, Signal], *, anatomy: bool) -> tuple[Parcellation | None, pd.DataFrame]:
     """Return the atlas, where it can be had, and the regions. Only `anatomy` needs networks, or Brainnetome's image."""
     space = Counter(source.spaces.values()).most_common(1)[0][0]
-    if source.atlas_name == BRAINNETOME and not is_file(source.atlas):
+    if _is_default_atlas(source, signals):
         if not anatomy:
             return None, brainnetome_regions()
         return load_atlas(None, space if space in MNI_SPACES else MNI_SPACES[0]), brainnetome_regions()
@@ -133,6 +162,28 @@ def _check_recipes(loaded: Loaded) -> None:
     for space in set(spaces.values()):
         in_space = {key: recipe for key, recipe in recipes.items() if recipe and spaces[key] == space}
         check_alike((key, {"the atlas": recipe.atlas_key}) for key, recipe in in_space.items())
+
+
+def _check_repair(loaded: Loaded) -> None:
+    """Stop if series that an earlier release filled by splines would be mixed with ours, and say if any are used."""
+    ours = {key: recipe for key, recipe in loaded.recipes.items() if recipe}
+    old = [key for key, recipe in ours.items() if recipe.repair != REPAIR]
+    if not old:
+        return
+    signals = loaded.signals
+    affected = [key for key in old if signals[key].repaired.any()]
+    if affected and len(old) < len(ours):
+        raise DataError(
+            f"{loaded.source.root}: the flagged volumes of {listing(affected, 5)} were filled by cubic splines in "
+            "bids_dpn 0.1.0, which distorts them, and those of other runs were not. Restore those runs' images, so "
+            "that they are extracted again, or leave them out with --participant-label."
+        )
+    log.warning(
+        "%d series are from bids_dpn 0.1.0, which filled flagged volumes by cubic splines; %d of them have such "
+        "volumes. They are used as they are, and will be extracted again if their images are restored.",
+        len(old),
+        len(affected),
+    )
 
 
 def _files_to_read(source: Source, people: Collection[str], extracted: Mapping[str, RunOutcome]) -> dict[str, Name]:
@@ -178,4 +229,5 @@ def load(
         log.info("Repetition times that no option or column gives are those published for each ABIDE I site.")
     loaded = Loaded(source, outcomes, regions, atlas)
     _check_recipes(loaded)
+    _check_repair(loaded)
     return loaded

@@ -51,10 +51,11 @@ class Measures:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How we made a series: the cleaning options, and the key of the atlas."""
+    """How we made a series: the cleaning options, the key of the atlas, and how flagged volumes were filled."""
 
     settings: dict[str, Any]
     atlas_key: str
+    repair: str
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from bids_dpn.errors import DataError, NothingSelectedError, UsageError, listing
 from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.files import digest, read_stored
-from bids_dpn.io.names import Name, filters_from, one_per_run
+from bids_dpn.io.names import ANY, Filters, Name, filters_from, one_per_run
 from bids_dpn.options.groups import Cleaning, Extraction, Selection, validated
 from bids_dpn.series.batch import jobs_by_acquisition
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Source:
     """One task's runs: images with their `jobs`, or ready-made series under `root` with none.
 
-    `atlas` is as --atlas takes it.
+    `atlas` is as --atlas takes it. `inherited` has the options that were not given, but taken from existing series.
     """
 
     task: str
@@ -36,6 +36,7 @@ class Source:
     root: Path
     atlas_name: str
     atlas: str | None
+    inherited: dict[str, Any] = field(default_factory=dict)
 
     @property
     def spaces(self) -> dict[str, str]:
@@ -96,13 +97,11 @@ def _ready_made(task: str, names: list[Name], root: Path, options: Extraction) -
 
 def _atlas_to_extract(existing: list[Name], output: Path, choice: str | None) -> str | None:
     """Return the atlas as --atlas takes it: the one named, or else the one that the existing series have."""
-    if not existing or is_file(choice) or (choice and is_brainnetome(choice)):
+    if not existing or is_file(choice):
         return choice
-    name = _one_atlas(existing, output, choice)
+    name = BRAINNETOME if choice and is_brainnetome(choice) else _one_atlas(existing, output, choice)
     images = atlas_images(output, name)
-    if name == BRAINNETOME or not images:
-        return name
-    return str(images[0])
+    return str(images[0]) if images else name
 
 
 def _attempted_version(versions: list[Job]) -> Job:
@@ -132,11 +131,38 @@ def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extr
     settings = validated(Cleaning, stored[0][1] if stored else given)
 
     jobs = []
+    inherited: dict[str, Any] = {"atlas": atlas} if is_file(atlas) and not is_file(options.atlas) else {}
     for versions in jobs_by_acquisition(dataset, runs, atlas, settings, options.repetition_time):
         job = _attempted_version(versions)
-        earlier_tr = sidecars.get(job.run.name.source, {}).get("RepetitionTime")
-        jobs.append(replace(job, fallback_tr=job.fallback_tr or earlier_tr))
-    return Source(task, [job.run.name for job in jobs], jobs, dataset.output, label, atlas)
+        if job.run.name["space"] != versions[0].run.name["space"]:
+            inherited["space"] = job.run.name["space"]
+        given_tr = sidecars.get(job.run.name.source, {}).get("GivenRepetitionTime")
+        if given_tr and not job.fallback_tr:
+            job = replace(job, fallback_tr=given_tr)
+            inherited["repetition_time"] = given_tr
+        jobs.append(job)
+    return Source(task, [job.run.name for job in jobs], jobs, dataset.output, label, atlas, inherited)
+
+
+def _extracted_runs(output: Path, filters: Filters) -> list[Name]:
+    """List our series, and the runs that have only a record of why they have none."""
+    series = find_series(output, filters)
+    with_series = {name.source for name in series}
+    records = [Name.of(path) for path in sorted(output.glob("sub-*/log/sub-*.json"))]
+    return series + [name for name in records if name.passes(filters) and name.source not in with_series]
+
+
+def warn_of_unmatched(names: Iterable[Name], filters: Filters) -> None:
+    """Name each participant, session, task and run that was asked for, and that no selected run has."""
+    names = list(names)
+    for entity in ("subject", "session", "task", "run"):
+        present = {name[entity] for name in names}
+        asked = [value for value in filters.get(entity, []) if value not in (None, ANY)]
+        if entity == "run":
+            present = {run or 1 for run in present}  # an only run may have no number
+            asked = [int(value) for value in asked if str(value).isdigit()]
+        if absent := [value for value in asked if value not in present]:
+            log.warning("No selected run was found for %s %s.", entity, listing(absent))
 
 
 def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
@@ -145,7 +171,7 @@ def find_sources(dataset: Dataset, selection: Selection, options: Extraction) ->
     runs, root = find_bold(dataset.root, filters), dataset.root
     names = [run.name for run in runs] or find_series(root, filters)
     if not names and not find_bold(root, {}):  # the images may have been removed after extraction
-        names, root = find_series(dataset.output, filters), dataset.output
+        names, root = _extracted_runs(dataset.output, filters), dataset.output
     if not names:
         raise nothing_selected(dataset.root, filters)
     tasks = sorted({name["task"] for name in names})
@@ -156,6 +182,7 @@ def find_sources(dataset: Dataset, selection: Selection, options: Extraction) ->
         )
     if absent := {task.removeprefix("task-") for task in selection.task_id} - set(tasks):
         raise NothingSelectedError(f"{root} has no selected run of task {listing(sorted(absent))}. Check --task-id.")
+    warn_of_unmatched(names, filters)
     if runs:
         return [
             _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options) for task in tasks

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from bids_dpn.atlas.parcellation import Parcellation
-from bids_dpn.atlas.regions import BRAINNETOME
 from bids_dpn.formats import SERIES
 from bids_dpn.io.files import read_stored, to_json, to_tsv, write_files
 from bids_dpn.io.names import Name
@@ -13,15 +12,18 @@ from bids_dpn.series.outcome import Cause, Excluded, Failed, Measures, Reason, R
 
 
 def series_of(sidecar: dict[str, Any], path: Path | None) -> Series:
-    """Describe the series at `path` by our own sidecar."""
+    """Describe the series at `path` by our own sidecar. Dummy volumes do not count in the share that is repaired."""
+    volumes, dummies = sidecar["NumberOfVolumes"], sidecar["DummyVolumes"]
     measures = Measures(
         repetition_time=float(sidecar["RepetitionTime"]),
-        volumes=sidecar["NumberOfVolumes"],
+        volumes=volumes,
         mean_fd=sidecar["MeanFramewiseDisplacement"],
-        repaired=len(sidecar["RepairedVolumes"]) / sidecar["NumberOfVolumes"],
+        repaired=(len(sidecar["RepairedVolumes"]) - dummies) / (volumes - dummies),
         degrees_of_freedom=sidecar["DegreesOfFreedom"],
     )
-    recipe = Recipe(sidecar["Settings"], sidecar["AtlasKey"]) if "Settings" in sidecar else None
+    recipe = None
+    if "Settings" in sidecar:
+        recipe = Recipe(sidecar["Settings"], sidecar["AtlasKey"], sidecar["Repair"])
     return Series(measures, path, recipe)
 
 
@@ -82,6 +84,11 @@ class RunFiles:
         return self.func(f"{self.name.source}_motion.tsv")
 
     @property
+    def coverage(self) -> Path:
+        """Each region's share of usable voxels."""
+        return self.func(f"{self.stem}_stat-coverage_bold.tsv")
+
+    @property
     def failure(self) -> Path:
         """Why the last attempt gave no series."""
         return self.subject / "log" / f"{self.stem}.json"
@@ -94,7 +101,9 @@ class RunFiles:
         """Return what the last attempt left: its failure, else its sidecar, else nothing."""
         if self.failure.exists():
             return read_stored(self.failure, SERIES)
-        return read_stored(self.sidecar, SERIES) if self.sidecar.exists() and self.series.exists() else {}
+        if self.sidecar.exists() and self.series.exists():
+            return read_stored(self.sidecar, SERIES)
+        return {}
 
     def outcome(self) -> RunOutcome | None:
         """Return how the last attempt ended, if there was one."""
@@ -104,8 +113,6 @@ class RunFiles:
 
 def keep_atlas(output: Path, atlas: Parcellation, space: str) -> None:
     """Store a user's atlas with the series, where the group level finds it."""
-    if atlas.name == BRAINNETOME:
-        return
     stem = output / f"tpl-{space}" / "anat" / f"tpl-{space}_atlas-{atlas.name}_dseg"
     description = {
         "Name": atlas.name,

@@ -3,7 +3,6 @@
 import logging
 
 from bids_dpn.cohort.exclusions import quality_reason, run_row
-from bids_dpn.errors import listing
 from bids_dpn.execution.executor import Executor, executor_for
 from bids_dpn.io.dataset import Dataset, subjects
 from bids_dpn.io.derivatives import describe_dataset
@@ -18,6 +17,7 @@ from bids_dpn.series.batch import execute_all, jobs_by_acquisition, preview_all,
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
 from bids_dpn.series.job import Job
 from bids_dpn.series.outcome import Failed, RunOutcome, Series
+from bids_dpn.series.sources import warn_of_unmatched
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,7 @@ def _selected_runs(dataset: Dataset, selection: groups.Selection) -> list[BoldRu
     runs = find_bold(dataset.root, filters)
     if not runs:
         raise nothing_selected(dataset.root, filters)
-    wanted = set(filters.get("subject", subjects(dataset.root)))
-    if absent := wanted - {run.name["subject"] for run in runs}:
-        log.warning("No selected run was found for: %s.", listing(sorted(absent)))
+    warn_of_unmatched((run.name for run in runs), {"subject": subjects(dataset.root)} | filters)
     return runs
 
 

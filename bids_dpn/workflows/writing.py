@@ -30,13 +30,16 @@ def prefix_of(task: str, atlas: str) -> str:
 def _for_toml(value: Any) -> Any:
     if isinstance(value, list):
         return [_for_toml(item) for item in value]
-    return str(value.resolve()) if isinstance(value, Path) else value
+    return str(value.absolute()) if isinstance(value, Path) else value  # not resolved: sidecars lie beside a link
 
 
 def _repeating_options(plan: Plan, loaded: Loaded, config: Config) -> dict[str, Any]:
     """Return the options of this one analysis, with what was left to defaults or to existing series spelled out."""
     options = config.model_dump(exclude_none=True, exclude=NOT_SAVED | set(Cleaning.model_fields))
-    options |= loaded.cleaning or {}
+    options |= plan.source.inherited | (loaded.cleaning or {})
+    for name in ("atlas", "embedding_model", "caption_model"):  # each is a name, or else a path
+        if name in options and not options[name].isalnum() and Path(options[name]).exists():
+            options[name] = Path(options[name])
     options["task_id"] = [plan.source.task]
     if not plan.trained:
         target = plan.question.target
@@ -58,6 +61,8 @@ def describe_study(plan: Plan, sample: Sample, loaded: Loaded, config: Config, d
         atlas=source.atlas_name,
         regions=len(sample.regions),
         cleaning=loaded.cleaning,
+        repair=loaded.repair,
+        copies=sample.copies,
         target=target.name,
         positive=target.positive,
         negative=target.negative,

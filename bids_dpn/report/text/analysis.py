@@ -31,8 +31,8 @@ CONTROLS = {
 
 def _series(summary: Summary) -> str:
     study = summary.study
-    if study.cleaning:
-        return extraction_text(study.cleaning, study.atlas)
+    if study.cleaning and study.repair:
+        return extraction_text(study.cleaning, study.atlas, study.repair)
     return (
         f"Ready-made series of {study.regions} regions of {named_atlas(study.atlas)} were z-scored "
         f"and analysed with bids_dpn {study.software_version}."

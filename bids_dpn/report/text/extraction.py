@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
+from bids_dpn.formats import SPLINE
 from bids_dpn.report.text.numerals import cardinal, ordinal
-from bids_dpn.series.cleaning import FILTER_ORDER
+from bids_dpn.series.cleaning import FILTER_ORDER, REPAIR
 from bids_dpn.series.confounds import COMPONENTS
 from bids_dpn.version import __version__
 
+REPAIRS = {
+    SPLINE: "cubic splines",
+    REPAIR: "a first-order autoregressive bridge between the neighbouring volumes",
+}
 REGRESSORS = {
     "paper": "six motion parameters and mean white-matter and CSF signal",
     "24p": "24 motion parameters",
@@ -49,7 +54,7 @@ def _filtering(high_pass: float, low_pass: float) -> str:
     return f"Series were detrended and filtered {band} (zero-phase {ordinal(FILTER_ORDER)}-order Butterworth)."
 
 
-def _sentences(settings: dict[str, Any], atlas: str) -> Iterator[str]:
+def _sentences(settings: dict[str, Any], atlas: str, repair: str) -> Iterator[str]:
     averaging = "averaging"
     if settings["smoothing"]:
         averaging += f", after {settings['smoothing']:g} mm Gaussian smoothing,"
@@ -60,7 +65,7 @@ def _sentences(settings: dict[str, Any], atlas: str) -> Iterator[str]:
     yield f"Regions under {settings['min_coverage']:.0%} covered were treated as missing."
     repaired = _repaired_volumes(settings["dummy_scans"], settings["fd_thresh"])
     if repaired:
-        yield f"We interpolated {' and '.join(repaired)} by cubic splines, and kept them in place."
+        yield f"We interpolated {' and '.join(repaired)} by {REPAIRS[repair]}, and kept them in place."
     yield _filtering(settings["high_pass"], settings["low_pass"])
     # A word of --denoise is a strategy, or else the name of a column.
     regressors = [REGRESSORS.get(word.lower(), word) for word in settings["denoise"] if word.lower() != "none"]
@@ -69,6 +74,6 @@ def _sentences(settings: dict[str, Any], atlas: str) -> Iterator[str]:
     yield "Each series was z-scored."
 
 
-def extraction_text(settings: dict[str, Any], atlas: str) -> str:
+def extraction_text(settings: dict[str, Any], atlas: str, repair: str = REPAIR) -> str:
     """Describe in a paragraph how series were made, given the cleaning options and the atlas's name."""
-    return " ".join(_sentences(settings, atlas))
+    return " ".join(_sentences(settings, atlas, repair))

@@ -1,0 +1,133 @@
+"""Finding and reading the table that names an atlas's regions."""
+
+import logging
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from bids_dpn.errors import DataError, listing
+from bids_dpn.io.files import reading, unescaped
+from bids_dpn.io.limits import check_limit
+from bids_dpn.io.numbers import to_numbers
+from bids_dpn.io.tables import read_table, read_text, simplified
+
+log = logging.getLogger(__name__)
+
+EXTENSIONS = (".tsv", ".csv", ".xlsx", ".txt", ".lut", ".ctab")
+UNREAD_EXTENSIONS = (".xml", ".json", ".mat", ".xls", ".ods")
+INDEX_COLUMNS = "index id roi_id region_id label_id roi_index roi_number number no value roi label".split()
+NAME_COLUMNS = "name region_name roi_name label_name label region roi area structure".split()
+TABLE_WORDS = r"(lut|labels?|colou?rlut|lookup|names|order|regions|dseg)"  # as in BN_Atlas_246_LUT.txt
+GRID_ENTITIES = {"res", "den", "tpl", "space", "cohort"}  # a table serves an atlas on every grid
+BACKGROUND = {"", "background", "unknown", "none", "unlabeled", "unlabelled", "clearlabel", "medialwall", "nan"}
+_UNHEADED_ROW = re.compile(r"(\d+)(?:[.,]0+)?[\s,;|]+(.+)")
+_TRAILING_NUMBERS = re.compile(r"([\s,;|]+[-\d.]+)+[\s,;|]*$")
+
+
+def image_stem(path: Path) -> str:
+    """Return an image's name without its extension."""
+    return re.sub(r"\.nii(\.gz)?$", "", path.name)
+
+
+def _entities(name: str) -> dict[str, str]:
+    return dict(re.findall(r"(?:^|_)([a-z]+)-([a-zA-Z0-9+]+)", name))
+
+
+def _closeness(table: Path, image: Path) -> int | None:
+    """Say how well a table's name fits an image's, from 0 for the same name. Return None if it does not."""
+    stem, table_stem = image_stem(image).casefold(), image_stem(Path(table.stem)).casefold()
+    if table_stem == stem:
+        return 0
+    ours, theirs = _entities(image_stem(image)), _entities(table.stem)
+    if {"atlas", "seg"} & theirs.keys():  # by BIDS inheritance, or for another grid of the same atlas
+        if not all(ours.get(key) == value for key, value in theirs.items() if key not in GRID_ENTITIES):
+            return None
+        of_the_atlas = ours.keys() - theirs.keys() - GRID_ENTITIES
+        return 1 + 10 * len(of_the_atlas) + len(ours.items() ^ theirs.items())
+    without_grid = re.sub(r"[_-]?\d+(\.\d+)?mm$", "", stem)
+    bare_table = re.sub(f"[_.-]?{TABLE_WORDS}$", "", table_stem)
+    return 100 if bare_table in (stem, without_grid) else None
+
+
+def table_beside(image: Path) -> Path | None:
+    """Return the table in an image's folder whose name fits it best."""
+    ranked = []
+    for table in sorted(image.parent.iterdir()):
+        if table.suffix.lower() in EXTENSIONS and (closeness := _closeness(table, image)) is not None:
+            ranked.append((closeness, EXTENSIONS.index(table.suffix.lower()), table))
+    return min(ranked)[-1] if ranked else None
+
+
+def say_why_unnamed(image: Path) -> None:
+    """Tell the user that an atlas's regions will only be numbered, and which files beside it were passed over."""
+    others = [path.name for path in sorted(image.parent.iterdir()) if path.suffix.lower() in EXTENSIONS]
+    others += [path.name for path in image.parent.glob(f"{image_stem(image)}.*") if path.suffix in UNREAD_EXTENSIONS]
+    passed_over = f" Not used, for their name or their format: {listing(others, 5)}." if others else ""
+    log.warning(
+        "%s has no table of regions, so they are named by number.%s To name them, save index and name in %s.tsv.",
+        image,
+        passed_over,
+        image_stem(image),
+    )
+
+
+def _without_header(path: Path) -> pd.DataFrame | None:
+    """Read rows of a number and a name, with perhaps a colour, as FreeSurfer and AAL write. None if it is not that."""
+    if path.suffix.lower() == ".xlsx":
+        return None
+    with reading(path, "a table"):
+        check_limit(path, path.stat().st_size, "bytes")
+        lines = [line.strip(" \t,;") for line in read_text(path).replace('"', "").splitlines()]
+    matches = [_UNHEADED_ROW.fullmatch(line) for line in lines if line and not line.startswith("#")]
+    rows = [match for match in matches if match]
+    if not rows or len(rows) < len(matches):
+        return None
+    names = [_TRAILING_NUMBERS.sub("", row[2]).strip() for row in rows]
+    if len(set(names)) < len(names):  # the numbers were part of the names, as in "Visual 1"
+        names = [re.split(r"[\t,;|]", row[2])[0].strip() for row in rows]
+    return pd.DataFrame({"index": [row[1] for row in rows], "name": names})
+
+
+def _with_header(path: Path) -> pd.DataFrame:
+    table = read_table(path, INDEX_COLUMNS).rename(columns=simplified)
+    table = table.loc[:, ~table.columns.duplicated()]
+    names = [column for column in map(simplified, NAME_COLUMNS) if column in table]
+    if not names:
+        raise DataError(f"{path} has no column that names the regions. Call that column name.")
+    regions = pd.DataFrame({"index": table.index, "name": unescaped(table[names[0]]).to_numpy()})
+    if "network" in table:  # a table without systems has each network as its own
+        regions["network"] = table["network"].to_numpy()
+        regions["system"] = table.get("system", table["network"]).to_numpy()
+    return regions
+
+
+def read_regions(path: Path) -> pd.DataFrame:
+    """Return index and name, with network and system if the table has them, in order of index. Label 0 is no region."""
+    regions = _without_header(path)
+    if regions is None:
+        regions = _with_header(path)
+    index = to_numbers(regions["index"])
+    if not all(number.is_integer() for number in index):
+        raise DataError(f"{path} needs a column index of whole numbers and a column name. Add them for each region.")
+    regions = regions.assign(index=index.astype(int))
+    return regions.drop_duplicates().sort_values("index", ignore_index=True)
+
+
+def checked_regions(path: Path, regions: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
+    """Return the rows that are regions of an image with these `labels`, or stop if the table does not name them."""
+    one_lower = labels[0] == 1 and regions["index"].tolist() == [label - 1 for label in labels]
+    if one_lower and simplified(str(regions["name"][0])) not in BACKGROUND:
+        log.info("%s counts its regions from 0, and its image from 1, so row 0 names label 1.", path)
+        regions = regions.assign(index=regions["index"] + 1)
+    regions = regions[regions["index"] > 0].reset_index(drop=True)
+    for key in ("index", "name"):
+        bad = regions[key].duplicated() | regions[key].isna()
+        if bad.any():
+            raise DataError(
+                f"{path} repeats or lacks the {key} of regions {listing(regions['index'][bad])}. "
+                "Give each region its own."
+            )
+    if unknown := sorted(set(labels) - set(regions["index"])):
+        raise DataError(f"{path}: the image holds labels that its table does not name: {listing(unknown)}. Add them.")
+    return regions
