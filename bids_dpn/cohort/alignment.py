@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.errors import AppError
-from bids_dpn.io.dataset import inherited
 from bids_dpn.io.names import Name
+from bids_dpn.io.sidecars import inherited
 from bids_dpn.series.events import COLUMNS, read_events
 
 SAME_TIME = 1.0  # seconds

@@ -12,8 +12,9 @@ from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load_atlas
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
 from bids_dpn.formats import SERIES
-from bids_dpn.io.dataset import Dataset, first_repetition_time, inherited
+from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.files import digest, reading, to_json, to_tsv, write_files
+from bids_dpn.io.sidecars import first_repetition_time, inherited
 from bids_dpn.options.groups import Cleaning
 from bids_dpn.series.bold import BoldRun
 from bids_dpn.series.confounds import FD, Confounds

@@ -11,10 +11,10 @@ import pandas as pd
 
 from bids_dpn.errors import DataError, listing
 from bids_dpn.formats import SERIES
-from bids_dpn.io.dataset import first_repetition_time, inherited
 from bids_dpn.io.files import read_numbers, read_stored, reading
 from bids_dpn.io.limits import check_limit
 from bids_dpn.io.names import Name
+from bids_dpn.io.sidecars import first_repetition_time, inherited
 from bids_dpn.series.cleaning import repair
 from bids_dpn.series.confounds import FD
 from bids_dpn.series.finding import atlas_of
