@@ -37,7 +37,11 @@ class Reason:
 
 @dataclass(frozen=True)
 class Measures:
-    """What is known of a run, with NaN for what is not. `repaired` is a share of its volumes."""
+    """What is known of a run, with NaN for what is not.
+
+    `repaired` is a share of its volumes. Neither it nor the means of motion count dummy volumes. `start_time` is the
+    scan time of the first acquired volume, in seconds. `timing_lost` says that the rows' times cannot be known.
+    """
 
     repetition_time: float = nan
     volumes: float = nan
@@ -47,6 +51,7 @@ class Measures:
     repaired: float = nan
     degrees_of_freedom: float = nan
     timing_lost: bool = False
+    start_time: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -62,13 +67,15 @@ class Signal:
     """A series in memory, with a row for each acquired volume.
 
     `values` is (volumes, regions), z-scored, and NaN for a missing region. `columns` identifies the regions. For each
-    volume, `repaired` says whether it was interpolated, and `displacement` is its FD in mm, or NaN.
+    volume, `repaired` says whether it was interpolated, and `displacement` is its FD in mm, or NaN. The first
+    `dummies` volumes are dummy or non-steady-state ones, and are marked as repaired too.
     """
 
     values: Array
     columns: tuple[str, ...]
     repaired: Array
     displacement: Array
+    dummies: int = 0
 
 
 @dataclass(frozen=True)

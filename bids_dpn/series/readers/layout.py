@@ -17,6 +17,7 @@ class Layout:
     censored: Array
     present: Array
     unplaced: int = 0
+    dummies: int = 0
 
 
 def beside(name: Name, ending: str) -> Path | None:
