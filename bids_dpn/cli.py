@@ -12,7 +12,15 @@ from typing import Any
 
 import click
 
-from bids_dpn.errors import AppError, CannotWriteError, MissingInputError, UsageError, listing, suggestion
+from bids_dpn.errors import (
+    AppError,
+    CannotWriteError,
+    MissingInputError,
+    OutOfResourcesError,
+    UsageError,
+    listing,
+    suggestion,
+)
 from bids_dpn.execution.interpreter import relax_garbage_collection
 from bids_dpn.models import kinds
 from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
@@ -80,7 +88,7 @@ class _Command(click.Command):
         except AppError as error:
             fault = error
         except MemoryError:
-            fault = AppError("Memory ran out. Run again with more, or with a lower --nprocs; finished work is kept.")
+            fault = OutOfResourcesError("Memory ran out. Give it more, or lower --nprocs; finished work is kept.")
         except OSError as error:
             kind = MissingInputError if isinstance(error, FileNotFoundError) else CannotWriteError
             fault = kind(f"{error}. Check the path, its permissions and the free space.")

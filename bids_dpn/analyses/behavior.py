@@ -45,7 +45,11 @@ def relate_to_behavior(
     present = list(people["group"].unique())
     wanted = target.levels if within == "each" else (target.positive,)
     groups = [level for level in wanted if level in present] or present
-    covariates = sample.confounds.drop(columns=list(scores), errors="ignore").assign(fold=people["fold"])
+    covariates = (
+        sample.confounds.assign(**sample.missingness)
+        .drop(columns=list(scores), errors="ignore")
+        .assign(fold=people["fold"])
+    )
     sizes = {path: sample.by_person(size) for path, size in attributions.size.items()}
     fingerprints = sample.by_person(attributions.median["fused"])
     kind, latent = _latent_features(sizes["fused"], in_events, sample.regions)

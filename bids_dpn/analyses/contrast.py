@@ -7,6 +7,7 @@ from bids_dpn.analyses.result import Result
 from bids_dpn.attribution.contrast import contrast_tables
 from bids_dpn.attribution.summaries import PATHS, Attributions
 from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.missingness import MISSING_PREFIX
 from bids_dpn.stats.groups import Design, distance_test
 
 FEWEST_IN_A_GROUP = 2
@@ -18,7 +19,8 @@ def held_out_design(sample: Sample, runs: pd.DataFrame, seed: int) -> Design | N
     people = sample.members.assign(fold=folds).dropna(subset=["label", "fold"])
     if min((people["label"] == label).sum() for label in (0, 1)) < FEWEST_IN_A_GROUP:
         return None
-    design = Design.of(people, sample.confounds.loc[people.index], seed)
+    covariates = sample.confounds.assign(**sample.missingness).loc[people.index]
+    design = Design.of(people, covariates, seed, always=list(sample.missingness))
     return design if design.testable else None
 
 
@@ -33,7 +35,9 @@ def contrast_attribution(sample: Sample, attributions: Attributions, seed: int) 
     paths = [path for path in PATHS if path in attributions.signed]
     signed = {path: sample.by_person(attributions.signed[path])[labelled].to_numpy() for path in paths}
     tables |= contrast_tables(signed, design, sample.regions)
-    tables["distances"] = pd.DataFrame([distance_test(fingerprints[labelled].to_numpy(), design)])
+    # Those who lack a region lie nearer to everyone, so one that a group lacks more often would part the groups.
+    evenly_present = [name for name in fingerprints if MISSING_PREFIX + name not in sample.missingness]
+    tables["distances"] = pd.DataFrame([distance_test(fingerprints.loc[labelled, evenly_present].to_numpy(), design)])
     facts = ContrastFacts(
         adjusted_for=design.adjusted_for, contrast_permutations=len(design.orders), widening=design.widening
     )

@@ -75,7 +75,7 @@ def explain(
     files = [explain_cohort(sample, explainers, steps, workspace) for explainers in repeats]
     summaries = []
     for paths, explainers in zip(files, repeats, strict=True):
-        summaries.append(summarise(opened(paths), _run_table(sample, explainers)))
+        summaries.append(summarise(opened(paths), _run_table(sample, explainers), sample.cohort))
     tables = _tables(summaries, sample.regions)
 
     timing = sample.cohort.timing

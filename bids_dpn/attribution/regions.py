@@ -14,10 +14,14 @@ TOP_CONNECTIONS = 50
 REGION_COLUMNS = ["index", "name", "description", "network", "system", "network_overlap"]
 
 
-def _median_over_folds(values: Array, runs: pd.DataFrame) -> Array:
-    """Reduce (runs, regions) to the median over folds of each fold's mean participant."""
-    means = [np.average(values[fold.index], axis=0, weights=fold["weight"]) for _, fold in runs.groupby("fold")]
-    return np.median(means, axis=0)
+def _median_over_folds(values: Array, missing: Array, runs: pd.DataFrame) -> Array:
+    """Reduce (runs, regions) to the median over folds of the mean among those who have each region; 0 if none does."""
+    means = []
+    for _, fold in runs.groupby("fold"):
+        weights = fold["weight"].to_numpy()[:, None] * ~missing[fold.index]
+        total = weights.sum(axis=0)
+        means.append((weights * values[fold.index]).sum(axis=0) / np.where(total > 0, total, np.nan))
+    return pd.DataFrame(means).median().fillna(0).to_numpy()
 
 
 def _top_cells(attributions: Attributions, path: str, group: str) -> Array | None:
@@ -35,12 +39,12 @@ def region_table(attributions: Attributions, regions: pd.DataFrame) -> pd.DataFr
     parts = []
     for path in [path for path in PATHS if path in attributions.size]:
         for group, runs in attributions.runs.groupby("group", sort=False):
-            size = _median_over_folds(attributions.size[path], runs)
+            size = _median_over_folds(attributions.size[path], attributions.missing, runs)
             cells = _top_cells(attributions, path, group)
             order = np.lexsort([-size] if cells is None else [-size, -cells])
             part = described.assign(
                 attribution=size,
-                signed_attribution=_median_over_folds(attributions.signed[path], runs),
+                signed_attribution=_median_over_folds(attributions.signed[path], attributions.missing, runs),
                 top_cells=np.nan if cells is None else cells,
                 rank=np.argsort(order) + 1,
             )

@@ -1,7 +1,9 @@
 """From screened runs to the cohort."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +11,20 @@ import pandas as pd
 
 from bids_dpn.cohort.alignment import Alignment
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.cohort.missingness import MISSING_PREFIX, missingness
 from bids_dpn.cohort.question import Question
-from bids_dpn.cohort.resampling import commonest, resample, resample_volumes
+from bids_dpn.cohort.resampling import commonest, resample, resample_volumes, shift
 from bids_dpn.cohort.segments import Segment
 from bids_dpn.cohort.timing import run_timing
+from bids_dpn.errors import listing
+from bids_dpn.execution.cache import is_intact, seal
 from bids_dpn.io.files import digest, writing
 from bids_dpn.series.loading import Loaded
 from bids_dpn.types import Array
+
+log = logging.getLogger(__name__)
+
+SAME_START = 0.05  # of a repetition time
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class Sample:
     """The cohort, with the tables of all people and runs seen, and of the regions.
 
     `key` identifies all that a fit can see, except labels. `not_time_locked` says why no runs are, or is ''.
-    `stimuli` has the task's events in each film, with its `run` label.
+    `stimuli` has the task's events in each film, with its `run` label. Each of `copies` lists runs that are one scan.
     """
 
     cohort: Cohort
@@ -33,6 +42,7 @@ class Sample:
     key: str
     not_time_locked: str
     stimuli: pd.DataFrame
+    copies: list[list[str]] = field(default_factory=list)
 
     @property
     def members(self) -> pd.DataFrame:
@@ -46,47 +56,85 @@ class Sample:
 
     @property
     def confounds(self) -> pd.DataFrame:
-        """What tests adjust for: age, sex, site, motion, run duration and the covariates that were named."""
+        """What tests adjust for besides `missingness`: age, sex, site, motion, run duration and the covariates that were named."""
         usual = self.members[["age", "sex", "site", "mean_fd", "duration"]].round({"duration": 3})
         return usual.assign(**self.cohort.covariates).dropna(axis=1, how="all")
 
+    @cached_property
+    def missingness(self) -> pd.DataFrame:
+        """How much of each person's data is filler, and which regions they lack that one group lacks more."""
+        table = missingness(self.cohort)
+        names = {position: MISSING_PREFIX + name for position, name in enumerate(self.regions["name"])}
+        return table.rename(columns=names).loc[:, table.nunique().to_numpy() > 1]
+
     def by_person(self, values: Array) -> pd.DataFrame:
-        """Average (runs, regions) into a table of people by named regions."""
-        return pd.DataFrame(self.cohort.per_person(values), self.cohort.people.index, self.regions["name"].tolist())
+        """Average (runs, regions) into a table of people by named regions. A run has no say in a region it lacks."""
+        present = ~self._missing_by_run
+        total, share = self.cohort.per_person(np.where(present, values, 0)), self.cohort.per_person(present)
+        means = total / np.where(share > 0, share, np.nan)
+        return pd.DataFrame(means, self.cohort.people.index, self.regions["name"].tolist())
+
+    @cached_property
+    def _missing_by_run(self) -> Array:
+        return np.array([self.cohort.missing_regions(run) for run in range(len(self.cohort.owners))])
 
 
 def _mapped(runs: Sequence[Array], folder: Path) -> np.memmap:
     """Lay runs end to end in a file named by their content, without a second copy in memory, and map it."""
     shape = (sum(map(len, runs)), *runs[0].shape[1:])
     path = folder / f"{digest(shape, *runs)}.npy"
-    if not path.exists():
+    if not is_intact(path):
         header = {"descr": np.lib.format.dtype_to_descr(runs[0].dtype), "fortran_order": False, "shape": shape}
         with writing(path) as partial, partial.open("wb") as file:
             np.lib.format.write_array_header_1_0(file, header)
             file.writelines(np.ascontiguousarray(run).data for run in runs)
+        seal(path)
     return np.load(path, mmap_mode="r")
 
 
+def with_placement(runs: pd.DataFrame, alignment: Alignment) -> pd.DataFrame:
+    """Add each run's film as `run`, and `unplaced`: why its rows are not the same moments as others', or ''."""
+    unplaced = runs["source"].map(alignment.unplaced).fillna(alignment.why_not).astype(object)
+    unplaced[runs["timing_lost"] & (unplaced == "")] = "volumes were dropped at unknown times"
+    return runs.assign(run=runs["source"].map(alignment.labels).fillna(""), unplaced=unplaced)
+
+
 def _on_common_axis(
-    runs: pd.DataFrame, loaded: Loaded, tr: float, segment: Segment | None
+    runs: pd.DataFrame, loaded: Loaded, tr: float, start: float, segment: Segment | None
 ) -> tuple[list[Array], list[Array]]:
-    """Return each run's series, `tr` seconds apart, and what is known of each of its volumes."""
+    """Return each run's series, `tr` seconds apart from the scan time `start`, and what is known of each volume."""
     signals = loaded.signals
     first = segment.start if segment else 0
     series, volumes = [], []
     for run in runs.itertuples():
         values = resample(signals[run.source].values, run.repetition_time, tr)
+        delay = start - run.start_time
+        if run.unplaced or abs(delay) < SAME_START * tr:
+            delay = 0.0
+        else:
+            values = shift(values, delay / tr)
         if segment:
             values = segment.cut(values)
-        times = first * tr + np.arange(len(values)) * tr
+        times = delay + first * tr + np.arange(len(values)) * tr
         series.append(values)
         volumes.append(resample_volumes(signals[run.source], run.repetition_time, times))
     return series, volumes
 
 
-def _key(cohort: Cohort, series_file: Path) -> str:
+def _why_not_time_locked(timing: pd.DataFrame, alignment: Alignment) -> str:
+    """Name the runs that analyses over time leave out. If that is all of them, return why."""
+    if alignment.why_not:
+        return alignment.why_not
+    for reason, runs in timing[~timing["time_locked"]].groupby("unplaced"):
+        log.warning("Left out of analyses over time, since %s: %s.", reason.removesuffix("."), listing(runs["source"]))
+    if timing["time_locked"].any():
+        return ""
+    return f"no run can be placed in time ({timing['unplaced'].mode().iloc[0]})"
+
+
+def _key(cohort: Cohort, *mapped: np.memmap) -> str:
     return digest(
-        series_file.name,
+        [Path(str(array.filename)).name for array in mapped],
         cohort.lengths,
         cohort.owners,
         cohort.tr,
@@ -109,14 +157,15 @@ def assemble(
     """Resample the included runs to `tr`, by default the commonest, and map them from a file that all workers share."""
     used, members = runs[runs["included"]], people[people["included"]]
     tr = tr or commonest(used["repetition_time"])
-    series, volumes = _on_common_axis(used, loaded, tr, segment)
+    start = commonest(used["start_time"])
+    series, volumes = _on_common_axis(used, loaded, tr, start, segment)
     lengths = np.array([len(run) for run in series])
-    aligned = ~used["timing_lost"] & (not alignment.why_not)
-    timing = run_timing(used.assign(run=used["source"].map(alignment.labels), aligned=aligned), lengths)
-    packed = _mapped(series, work / "cohorts")
+    timing = run_timing(used, lengths)
+    packed_series, packed_volumes = _mapped(series, work / "cohorts"), _mapped(volumes, work / "cohorts")
+    first_volume = segment.start if segment else 0
     cohort = Cohort(
-        series=packed,
-        volumes=_mapped(volumes, work / "cohorts"),
+        series=packed_series,
+        volumes=packed_volumes,
         starts=np.cumsum(lengths) - lengths,
         lengths=lengths,
         owners=members.index.get_indexer(used["participant_id"]),
@@ -125,11 +174,10 @@ def assemble(
         covariates=question.covariates.loc[members.index],
         target=question.target,
         tr=tr,
-        start=segment.start * tr if segment else 0.0,
+        start=start + first_volume * tr,
+        first_volume=first_volume,
     )
-    not_time_locked = alignment.why_not
-    if not not_time_locked and not timing["time_locked"].any():
-        not_time_locked = "every run lost volumes at unknown times"
-    key = _key(cohort, Path(str(packed.filename)))
-    stimuli = alignment.stimuli(timing["source"][timing["time_locked"]])
+    not_time_locked = _why_not_time_locked(timing, alignment)
+    key = _key(cohort, packed_series, packed_volumes)
+    stimuli = alignment.stimuli(film.label for film in cohort.films())
     return Sample(cohort, people, runs, loaded.regions, key, not_time_locked, stimuli)

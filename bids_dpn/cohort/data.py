@@ -22,7 +22,8 @@ class Cohort:
     """Runs end to end in `series` (volumes, regions): z-scored, `tr` seconds apart, and zero where a region is missing.
 
     Run i is the rows ``starts[i]`` to ``starts[i] + lengths[i]`` of `series` and of `volumes`. It belongs to the person
-    ``owners[i]``, and has row i of `timing` (see `run_timing`). Its first row is at `start` seconds of scan time.
+    ``owners[i]``, and has row i of `timing` (see `run_timing`). Its first row is volume `first_volume`, which is at
+    `start` seconds of scan time.
 
     `people` has a row for each person, indexed by id, with label (1, 0 or NaN), family, site, mean_fd and duration.
     `covariates` has the same rows. Its columns are numbers or text, with NaN where unknown.
@@ -39,6 +40,7 @@ class Cohort:
     target: Target
     tr: float
     start: float = 0.0
+    first_volume: int = 0
 
     @classmethod
     def of(
@@ -55,7 +57,7 @@ class Cohort:
         lengths = np.array([len(run) for run in runs])
         volumes = np.zeros(lengths.sum(), VOLUME)
         volumes["displacement"] = np.nan
-        named = pd.DataFrame({"source": people.index[owners], "run": "", "aligned": time_locked})
+        named = pd.DataFrame({"source": people.index[owners], "run": "", "unplaced": "" if time_locked else "rest"})
         return cls(
             series=np.concatenate(runs, dtype="f4"),
             volumes=volumes,
@@ -135,8 +137,9 @@ class Cohort:
         films = []
         for label, members in timing[timing["time_locked"]].groupby("run"):
             runs = members.index.to_numpy()
-            times = self.start + np.arange(members["usual_length"].iloc[0]) * self.tr
-            films.append(Film(str(label), runs, self.people.index[self.owners[runs]], times))
+            rows = np.arange(members["usual_length"].iloc[0])
+            volumes, times = self.first_volume + rows, self.start + rows * self.tr
+            films.append(Film(str(label), runs, self.people.index[self.owners[runs]], volumes, times))
         return films
 
     def per_person(self, values: Iterable[Array], dtype: str = "f8") -> Array:

@@ -34,16 +34,11 @@ class Segment(NamedTuple):
         return f"{self.start}-{self.stop}"
 
     def screened(self, runs: pd.DataFrame, tr: float) -> pd.DataFrame:
-        """Give a reason to each run that does not cover the segment."""
+        """Give a reason to each run that does not cover the segment, or whose place in the film is unknown."""
         reached = (runs["volumes"] * runs["repetition_time"] / tr).round() - self.start
         short = reached < max(MIN_VOLUMES, FULL_LENGTH * (self.stop - self.start))
-        too_short = Reason(Cause.TOO_SHORT, f"it ends before volume {self.stop}")
-        timing_lost = Reason(Cause.TIMING_LOST, "volumes were dropped at unknown times")
-        reasons = np.select(
-            [short, runs["timing_lost"]],
-            [str(too_short), str(timing_lost)],
-            "",
-        )
+        reasons = runs["unplaced"].map(lambda why: why and str(Reason(Cause.TIMING_LOST, why)))
+        reasons[short] = str(Reason(Cause.TOO_SHORT, f"it ends before volume {self.stop}"))
         return runs.assign(reason=runs["reason"].where(runs["reason"] != "", reasons))
 
     def cut(self, series: Array) -> Array:

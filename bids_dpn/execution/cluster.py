@@ -22,7 +22,7 @@ from distributed.deploy.spec import ProcessInterface
 from threadpoolctl import threadpool_limits
 from tornado.ioloop import PeriodicCallback
 
-from bids_dpn.errors import AppError, UsageError
+from bids_dpn.errors import AppError, OutOfResourcesError, UsageError
 from bids_dpn.io.dataset import data_folder
 from bids_dpn.io.files import write_files
 from bids_dpn.options.groups import Running
@@ -97,7 +97,7 @@ class Cluster:
                     raise result
                 yield futures.pop(future), result
         except KilledWorker:
-            raise AppError(
+            raise OutOfResourcesError(
                 "One task killed several workers, probably for lack of memory or time. "
                 "Raise memory= or walltime= in --cluster-options; finished work is kept."
             ) from None

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from isal import isal_zlib
 
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError
 from bids_dpn.formats import Format
@@ -73,6 +74,15 @@ def digest(*parts: Any) -> str:
         )
         total.update(b"\0")
     return total.hexdigest()[:24]
+
+
+def checksum(path: Path) -> int:
+    """Return the CRC-32 of a file, which shows damage and edits."""
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            total = isal_zlib.crc32(block, total)
+    return total
 
 
 def to_json(content: Any) -> str:

@@ -1,19 +1,16 @@
-"""An analysis folder: locked while it is written, and replaced as a set."""
+"""The files of one analysis."""
 
 import os
 import shutil
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
-from bids_dpn.errors import CannotWriteError, MissingInputError
+from bids_dpn.errors import MissingInputError
 from bids_dpn.formats import RESULTS
 from bids_dpn.io.files import read_stored, reading, to_json, to_tsv, unescaped, write_files
 
@@ -32,6 +29,11 @@ COLUMN_TYPES = dict.fromkeys(TEXT, "str") | dict.fromkeys(SHARES, "float64")
 @cache
 def _descriptions() -> dict[str, dict[str, str]]:
     return tomllib.loads(Path(__file__).with_name("columns.toml").read_text("utf-8"))
+
+
+def table_names() -> list[str]:
+    """List the suffix of every table that an analysis can have."""
+    return [name for name in _descriptions() if name != "common"]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Results:
 
     def write(self, suffix: str, table: pd.DataFrame) -> None:
         """Write a table with the JSON that describes its columns."""
-        described = _descriptions()["common"] | _descriptions().get(suffix, {})
+        described = _descriptions()["common"] | _descriptions()[suffix]
         sidecar = {column: {"Description": described.get(column) or described["other"]} for column in table}
         write_files({self.path(f"{suffix}.tsv"): to_tsv(table), self.path(f"{suffix}.json"): to_json(sidecar)})
 
@@ -79,36 +81,3 @@ class Results:
             os.link(source, path)
         except OSError:
             shutil.copyfile(source, path)
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Hold an analysis folder. The lock ends with the process, however that ends."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder.with_name(f".{folder.name}.lock")).acquire(timeout=0)
-    except Timeout:
-        raise CannotWriteError(
-            f"Another bids_dpn is writing {folder}. Wait for it, or choose another --analysis-name."
-        ) from None
-    with lock:
-        yield
-
-
-@contextmanager
-def replacing(folder: Path, prefix: str) -> Iterator[Results]:
-    """Yield an empty folder, which takes the place of the locked `folder` if the block succeeds."""
-    new, old = (folder.with_name(f".{folder.name}.{state}") for state in ("new", "old"))
-    if old.exists() and not folder.exists():  # killed between the two renames below
-        old.rename(folder)
-    for leftover in (new, old):
-        shutil.rmtree(leftover, ignore_errors=True)
-    new.mkdir()
-    try:
-        yield Results(new, prefix)
-        if folder.exists():
-            folder.rename(old)
-        new.rename(folder)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(new, ignore_errors=True)

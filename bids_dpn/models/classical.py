@@ -15,6 +15,7 @@ from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.cohort.missingness import filled_volumes, missing_regions
 from bids_dpn.models.adjustment import for_features
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import flatten, tangent, whitener
@@ -23,6 +24,7 @@ from bids_dpn.types import Array
 
 Features = Callable[[Cohort], Array]  # returns (people, features)
 
+FILLER_SCALE = 2.0  # gives a region that half of the people lack an SD of one
 SMALLEST_PROBABILITY = 1e-6  # keeps the logit of a unanimous vote finite
 
 
@@ -43,13 +45,29 @@ def correlations(train: Cohort) -> Features:
 
 
 def confounds(train: Cohort) -> Features:
-    """Describe a person by their covariates, head motion and length of scan, and nothing of their brain."""
+    """Describe a person by their covariates, head motion, length of scan and filler, and nothing of their brain."""
 
-    def table(cohort: Cohort) -> pd.DataFrame:
-        return cohort.covariates.assign(mean_fd=cohort.people["mean_fd"], duration=cohort.people["duration"].round(3))
+    def unscaled(cohort: Cohort) -> tuple[pd.DataFrame, Array]:
+        """Return what is standardised, and the shares that say where filler lies. Rare ones would be blown up."""
+        missing, filled = missing_regions(cohort), filled_volumes(cohort)
+        table = cohort.covariates.assign(
+            mean_fd=cohort.people["mean_fd"],
+            duration=cohort.people["duration"].round(3),
+            missing_regions=missing.mean(axis=1),
+            filled_volumes=filled.pop("filled_volumes"),
+            longest_gap=filled.pop("longest_gap"),
+        )
+        return table, np.hstack([missing, filled])
 
-    encoding = Encoding.fit(table(train))
-    return lambda cohort: encoding.apply(table(cohort))
+    table, places = unscaled(train)
+    encoding = Encoding.fit(table)
+    varying = np.ptp(places, axis=0) > 0
+
+    def features(cohort: Cohort) -> Array:
+        table, places = unscaled(cohort)
+        return np.hstack([encoding.apply(table), FILLER_SCALE * places[:, varying]])
+
+    return features
 
 
 def tangents(train: Cohort) -> Features:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bids_dpn.cohort.missingness import MISSING_PREFIX
 from bids_dpn.errors import listing
+from bids_dpn.formats import SPLINE
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.stats.groups import ALPHA
@@ -52,7 +54,7 @@ def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
     elif not _beats_chance(auc["ci_low"]):
         yield f"The model does no better than chance: the interval of its AUC reaches {CHANCE}."
     elif confounds is not None and auc["value"] <= confounds["value"]:
-        yield "The model does no better than covariates, motion and run duration do without any brain data."
+        yield "The model does no better than covariates, motion, run duration and missing data do without any brain data."
 
 
 def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
@@ -83,6 +85,25 @@ def _motion_cautions(tables: Tables) -> Iterator[str]:
         yield caution
 
 
+def _data_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
+    variables = demographics["variable"]
+    of_filler = variables.str.startswith(MISSING_PREFIX) | variables.isin(["missing_regions", "filled_volumes"])
+    uneven = variables[of_filler & (demographics["p"] < ALPHA)]
+    if len(uneven):
+        yield (
+            f"The groups differ in which data are missing ({listing(uneven.str.replace('_', ' '), 6)}). A model can "
+            "see that, so compare it with the confounds baseline, which sees it too."
+        )
+    if summary.study.copies:
+        copies = listing((" = ".join(runs) for runs in summary.study.copies), 6)
+        yield f"Some scans stand under several ids ({copies}). No split separates them, but they count more than once."
+    if summary.study.repair == SPLINE:
+        yield (
+            "These series were made by bids_dpn 0.1.0, whose cubic splines distort repaired volumes. "
+            "Extract them again from the images."
+        )
+
+
 def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
     screened = people.dropna(subset=["label", "mean_fd"])
     excluded = (~screened["included"]).sum()
@@ -98,6 +119,7 @@ def cautions(summary: Summary, tables: Tables) -> list[str]:
         *_score_cautions(tables["metrics"], summary.model.model),
         *_confound_cautions(summary, tables["demographics"]),
         *_motion_cautions(tables),
+        *_data_cautions(summary, tables["demographics"]),
         *_exclusion_cautions(tables["cohort"]),
     ]
     if summary.transfer:

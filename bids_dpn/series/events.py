@@ -20,10 +20,8 @@ def read_events(path: Path) -> pd.DataFrame:
     table = table.rename(columns=lambda name: by_plain_name.get(simplified(name), name))
     if repeated := {*table.columns[table.columns.duplicated()]} & {*by_plain_name.values()}:
         raise DataError(f"{path} has two columns named {repeated.pop()}. Keep one.")
-    table = (
-        table.filter(by_plain_name.values()).rename_axis("onset").reset_index()
+    table = table.filter(by_plain_name.values()).rename_axis("onset").reset_index()
     table = table.reindex(columns=[*COLUMNS, STIMULUS])
-    )
     events = pd.DataFrame(
         {
             "onset": checked_numbers(path, table["onset"]),

@@ -28,6 +28,7 @@ class Source:
     """One task's runs: images with their `jobs`, or ready-made series under `root` with none.
 
     `atlas` is as --atlas takes it. `inherited` has the options that were not given, but taken from existing series.
+    `other_runs` are the task's runs that the selection passes over only for their number.
     """
 
     task: str
@@ -37,6 +38,7 @@ class Source:
     atlas_name: str
     atlas: str | None
     inherited: dict[str, Any] = field(default_factory=dict)
+    other_runs: list[Name] = field(default_factory=list)
 
     @property
     def spaces(self) -> dict[str, str]:
@@ -165,15 +167,16 @@ def warn_of_unmatched(names: Iterable[Name], filters: Filters) -> None:
             log.warning("No selected run was found for %s %s.", entity, listing(absent))
 
 
-def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
-    """Return a source for each task asked for, or for the only one."""
-    filters = filters_from(selection)
-    runs, root = find_bold(dataset.root, filters), dataset.root
-    names = [run.name for run in runs] or find_series(root, filters)
-    if not names and not find_bold(root, {}):  # the images may have been removed after extraction
-        names, root = _extracted_runs(dataset.output, filters), dataset.output
-    if not names:
-        raise nothing_selected(dataset.root, filters)
+def _selected(dataset: Dataset, filters: Filters) -> tuple[list[BoldRun], list[Name], Path]:
+    """Return the selected images, the names of those or else of series, and the folder that holds them."""
+    runs = find_bold(dataset.root, filters)
+    names = [run.name for run in runs] or find_series(dataset.root, filters)
+    if names or find_bold(dataset.root, {}):
+        return runs, names, dataset.root
+    return [], _extracted_runs(dataset.output, filters), dataset.output  # the images were removed after extraction
+
+
+def _tasks(names: list[Name], root: Path, selection: Selection, filters: Filters) -> list[str]:
     tasks = sorted({name["task"] for name in names})
     if len(tasks) > 1 and "task" not in filters:
         raise UsageError(
@@ -182,9 +185,27 @@ def find_sources(dataset: Dataset, selection: Selection, options: Extraction) ->
         )
     if absent := {task.removeprefix("task-") for task in selection.task_id} - set(tasks):
         raise NothingSelectedError(f"{root} has no selected run of task {listing(sorted(absent))}. Check --task-id.")
+    return tasks
+
+
+def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
+    """Return a source for each task asked for, or for the only one."""
+    filters = filters_from(selection)
+    runs, names, root = _selected(dataset, filters)
+    if not names:
+        raise nothing_selected(dataset.root, filters)
+    tasks = _tasks(names, root, selection, filters)
     warn_of_unmatched(names, filters)
-    if runs:
-        return [
-            _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options) for task in tasks
-        ]
-    return [_ready_made(task, [name for name in names if name["task"] == task], root, options) for task in tasks]
+    passed_over = []
+    if "run" in filters:
+        _, any_number, _ = _selected(dataset, {key: wanted for key, wanted in filters.items() if key != "run"})
+        selected = {name.source for name in names}
+        passed_over = [name for name in one_per_run(any_number) if name.source not in selected]
+    sources = []
+    for task in tasks:
+        if runs:
+            source = _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options)
+        else:
+            source = _ready_made(task, [name for name in names if name["task"] == task], root, options)
+        sources.append(replace(source, other_runs=[name for name in passed_over if name["task"] == task]))
+    return sources

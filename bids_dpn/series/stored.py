@@ -20,6 +20,7 @@ def series_of(sidecar: dict[str, Any], path: Path | None) -> Series:
         mean_fd=sidecar["MeanFramewiseDisplacement"],
         repaired=(len(sidecar["RepairedVolumes"]) - dummies) / (volumes - dummies),
         degrees_of_freedom=sidecar["DegreesOfFreedom"],
+        start_time=sidecar.get("StartTime", 0.0),
     )
     recipe = None
     if "Settings" in sidecar:

@@ -10,6 +10,7 @@ root of two.
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -47,12 +48,23 @@ class Design:
     widening: float = WIDENING
 
     @classmethod
-    def of(cls, people: pd.DataFrame, covariates: pd.DataFrame, seed: int, count: int = PERMUTATIONS) -> Self:
-        """Build from label, fold and family. A covariate that nearly separates the groups is not adjusted for."""
+    def of(
+        cls,
+        people: pd.DataFrame,
+        covariates: pd.DataFrame,
+        seed: int,
+        count: int = PERMUTATIONS,
+        always: Collection[str] = (),
+    ) -> Self:
+        """Build from label, fold and family.
+
+        A covariate that nearly separates the groups is not adjusted for, unless it is among `always`.
+        """
         labels = people["label"].to_numpy().astype(int)
         folds, _ = pd.factorize(people["fold"])
         families, _ = pd.factorize(people["family"])
-        usable = [name for name, values in covariates.items() if values.nunique() > 1 and not separates(values, labels)]
+        varying = [name for name, values in covariates.items() if values.nunique() > 1]
+        usable = [name for name in varying if name in always or not separates(covariates[name], labels)]
 
         blocks = folds
         if "site" in usable:

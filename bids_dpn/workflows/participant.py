@@ -8,6 +8,7 @@ from bids_dpn.io.dataset import Dataset, subjects
 from bids_dpn.io.derivatives import describe_dataset
 from bids_dpn.io.files import write_files
 from bids_dpn.io.names import filters_from
+from bids_dpn.io.replacing import keep_if_foreign
 from bids_dpn.options import groups
 from bids_dpn.options.config import Config
 from bids_dpn.report.quality import write_page
@@ -56,6 +57,7 @@ def _write_methods(dataset: Dataset, settings: groups.Cleaning, atlas: str) -> N
     """Write the methods text, unless a group analysis has written a fuller one."""
     citation = dataset.output / "logs" / "CITATION.md"
     if not citation.exists() or not (dataset.output / "group").exists():
+        keep_if_foreign(citation)
         write_files({citation: with_references([extraction_text(settings.model_dump(), atlas)])})
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from bids_dpn.analyses.controls.run import applicable
 from bids_dpn.analyses.trained import TrainedModels, check_nothing_is_trained
-from bids_dpn.cohort.alignment import align
+from bids_dpn.cohort.alignment import Alignment, align
 from bids_dpn.cohort.exclusions import check_classes
 from bids_dpn.cohort.phenotypes import Phenotypes
 from bids_dpn.cohort.question import Question, resolve_question
@@ -33,6 +33,7 @@ class Plan:
 
     source: Source
     question: Question
+    alignment: Alignment
     folder: Path
     trained: TrainedModels | None
     segment: Segment | None = None
@@ -93,35 +94,49 @@ def _check_people(source: Source, question: Question, config: Config) -> None:
         )
 
 
-def _film(dataset: Dataset, sources: list[Source], config: Config) -> FilmInputs | None:
+def _has_film(config: Config) -> bool:
+    return bool(config.stimulus or config.annotation_file or config.ratings_file)
+
+
+def _film(plans: list[Plan], config: Config) -> FilmInputs | None:
     """Open the film and its tables, if any are given and they can belong to these runs."""
-    if config.reports_only or not (config.stimulus or config.annotation_file or config.ratings_file):
+    if config.reports_only or not _has_film(config):
         return None
-    if len(sources) > 1:
+    if len(plans) > 1:
         raise UsageError("A film, its annotation and its ratings belong to one task. Choose it with --task-id.")
-    alignment = align(sources[0].names, dataset.roots, config.time_locked)
+    source, alignment = plans[0].source, plans[0].alignment
     if reason := alignment.why_not:
         raise UsageError(f"A film needs time-locked runs, but {reason}. Check --task-id, or give --time-locked yes.")
-    labels = sorted({label or "none" for label in alignment.labels.values()})
+    labels = sorted({alignment.labels[run] or "none" for run in source.spaces if run in alignment.labels})
     if len(labels) > 1:
         raise UsageError(
             f"The task has the runs {listing(labels)}, which may show different films. "
-            "Choose this film's with --run-id."
+            "Choose this film's with --run-id or --session-id."
         )
     return open_film(config.only(groups.Film), find_models=not config.dry_run)
 
 
-def _by_segment(plan: Plan, dataset: Dataset, config: Config) -> list[Plan]:
+def _by_segment(plan: Plan, config: Config) -> list[Plan]:
     """Give each stretch of the film its own analysis."""
     segments = list(dict.fromkeys(map(Segment.of, config.segments)))
     if not segments:
         return [plan]
-    if reason := align(plan.source.names, dataset.roots, config.time_locked).why_not:
+    if reason := plan.alignment.why_not:
         raise UsageError(f"--segments needs time-locked runs, but {reason}. Leave it out, or give --time-locked yes.")
     if config.analysis_name and len(segments) == 1:
         return [replace(plan, segment=segments[0])]
     folders = {segment: plan.folder.with_name(f"{plan.folder.name}_segment-{segment}") for segment in segments}
     return [replace(plan, segment=segment, folder=folder) for segment, folder in folders.items()]
+
+
+def _check_folder(plan: Plan, config: Config) -> None:
+    """Stop if the results would replace the models that they come from."""
+    models = plan.trained.models if plan.trained else []
+    if not config.reports_only and any(model.path.resolve().is_relative_to(plan.folder.resolve()) for model in models):
+        raise UsageError(
+            f"The results would replace {plan.folder}, which holds the models given with --trained-model. "
+            "Choose another --analysis-name."
+        )
 
 
 def plan_analyses(dataset: Dataset, config: Config) -> list[Plan]:
@@ -139,6 +154,11 @@ def plan_analyses(dataset: Dataset, config: Config) -> list[Plan]:
         name = config.analysis_name or default_name(source.task, source.atlas_name, question, config, trained)
         if config.analysis_name and len(sources) > 1:
             name += f"_task-{source.task}"
-        plans.append(Plan(source, question, dataset.output / "group" / name, trained))
-    film = _film(dataset, sources, config)
-    return [part for plan in plans for part in _by_segment(replace(plan, film=film), dataset, config)]
+        all_runs = source.names + source.other_runs
+        alignment = align(all_runs, dataset.roots, config.time_locked, one_film=_has_film(config))
+        plans.append(Plan(source, question, alignment, dataset.output / "group" / name, trained))
+    film = _film(plans, config)
+    plans = [part for plan in plans for part in _by_segment(replace(plan, film=film), config)]
+    for plan in plans:
+        _check_folder(plan, config)
+    return plans

@@ -1,12 +1,12 @@
 """From a plan to its sample: extract what is missing, read the series, and decide who is included."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from bids_dpn.cohort.alignment import align
-from bids_dpn.cohort.assembly import Sample, assemble
+from bids_dpn.cohort.assembly import Sample, assemble, with_placement
+from bids_dpn.cohort.copies import find_copies, with_copies_as_families
 from bids_dpn.cohort.exclusions import check_classes, left_out, run_table, screen
 from bids_dpn.cohort.resampling import commonest
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, listing
@@ -33,6 +33,7 @@ class Screened:
     loaded: Loaded
     people: pd.DataFrame
     runs: pd.DataFrame
+    copies: list[list[str]]
     tr: float | None
     exit_code: int
 
@@ -104,22 +105,23 @@ def screen_plan(plan: Plan, config: Config, executor: Executor) -> Screened:
         loaded, tr = trained.in_model_order(loaded), trained.study.repetition_time
         scorable = trained.may_score(question.qualifying, loaded).any(axis=1)
         question = question.excluding(scorable.index[~scorable], "trained on: every saved model saw them or a relative")
-    runs = run_table(loaded)
+    runs = with_placement(run_table(loaded), plan.alignment)
     if plan.segment and runs["repetition_time"].count():
         tr = tr or commonest(runs["repetition_time"])
         runs = plan.segment.screened(runs, tr)
     people, runs = screen(question.people, runs, config.only(groups.Cohort))
+    copies = find_copies(runs[runs["included"]], loaded.signals)
+    people = with_copies_as_families(people, runs, copies)
     log.info("Included %d of %d participants. %s", people["included"].sum(), len(people), left_out(people))
     if not trained:
         check_classes(question.target, people, config.folds, config.fold_column)
     elif not people["included"].any():
         raise DataError(f"Nobody is left to score. {left_out(people)} Choose another cohort, or see --skip-qc.")
-    return Screened(loaded, people, runs, tr, exit_code)
+    return Screened(loaded, people, runs, copies, tr, exit_code)
 
 
-def sample_of(plan: Plan, screened: Screened, dataset: Dataset, config: Config) -> Sample:
+def sample_of(plan: Plan, screened: Screened, dataset: Dataset) -> Sample:
     """Put the included runs on one time axis."""
-    used = set(screened.runs["source"][screened.runs["included"]])
-    alignment = align([name for name in plan.source.names if name.source in used], dataset.roots, config.time_locked)
     people, runs, loaded = screened.people, screened.runs, screened.loaded
-    return assemble(plan.question, people, runs, loaded, alignment, dataset.work, screened.tr, plan.segment)
+    sample = assemble(plan.question, people, runs, loaded, plan.alignment, dataset.work, screened.tr, plan.segment)
+    return replace(sample, copies=screened.copies)

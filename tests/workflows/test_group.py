@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_dpn.io.results import locked
+from bids_dpn.io.replacing import locked
 from tests.helpers import (
     INPUTS,
     QUICK,

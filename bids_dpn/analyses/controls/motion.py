@@ -28,7 +28,8 @@ def _dependence_on_motion(sample: Sample, attributions: Attributions, seed: int)
     """Yield each group's distance correlation of the top regions' fingerprint with mean FD."""
     cohort, people = sample.cohort, sample.members
     top = np.argsort(-cohort.per_person(attributions.size["fused"]).mean(axis=0))[:TOP_REGIONS]
-    fingerprints = cohort.per_person(attributions.median["fused"][:, top])
+    of_top = sample.by_person(attributions.median["fused"]).iloc[:, top]
+    fingerprints = of_top.fillna(of_top.mean()).fillna(0).to_numpy()  # a missing region must add no distance
     for group in people["group"].unique():
         rows = ((people["group"] == group) & people["mean_fd"].notna()).to_numpy()
         if rows.sum() < FEWEST_FOR_DCOR:

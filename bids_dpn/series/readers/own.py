@@ -23,4 +23,6 @@ def layout(name: Name, rows: int, sidecar: dict[str, Any]) -> Layout | None:
             f"{name.path} has {rows} rows, but was written with {sidecar['NumberOfVolumes']}. "
             "Delete it and extract the run again."
         )
-    return Layout(np.isin(np.arange(rows), sidecar["RepairedVolumes"]), np.ones(rows, bool))
+    return Layout(
+        np.isin(np.arange(rows), sidecar["RepairedVolumes"]), np.ones(rows, bool), dummies=sidecar["DummyVolumes"]
+    )
