@@ -35,36 +35,49 @@ def scores(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return table[table["metric"].isin([*SHOWN, "brier"])].pivot_table("value", list(keys), "metric", sort=False)
 
 
+def compare_models(data: dict[str, Path], output: Path, name: str, flags: str) -> None:
+    """Print each cohort's scores, by model and by path."""
+    for cohort in reversed(data):
+        results = analyse(data[cohort], output / cohort, name, f"{QUESTIONS[cohort]} {flags}")
+        show(f"{cohort}: {flags}", scores(results.read("metrics"), "model"))
+        show("paths", results.read("paths"))
+        show("comparisons", results.read("comparisons").query("metric == 'auc'"))
+
+
+def controls(abide: Path, output: Path) -> None:
+    """Print ABIDE's scores under each control, and the checks of motion."""
+    analyses = {"adjusted": "--controls projection combat --max-epochs 2", "sites": "--controls site motion"}
+    tables = {}
+    for name, flags in analyses.items():
+        tables[name] = analyse(abide, output, name, f"{QUESTIONS['abide']} {flags}").read("controls")
+        show(f"abide: {flags}", scores(tables[name], "model", "control"))
+    show("motion", tables["sites"].query("control == 'motion'")[["metric", "value", "p"]])
+
+
+def stdnn(abide: Path, output: Path) -> None:
+    """Classify sex within autism, and apply those models to the controls."""
+    flags = "--preset stdnn --target sex --positive F --include"
+    trained = analyse(abide, output, "sex", f"{flags} group=autism")
+    show("sex within autism", scores(trained.read("metrics"), "model"))
+    moved = analyse(abide, output, "transfer", f"{flags} group=control --trained-model", trained.folder)
+    show("the same models on controls", scores(moved.read("metrics"), "model"))
+
+
 def run(part: str, data: dict[str, Path], output: Path) -> None:
     """Measure one part."""
-    if part in ("accuracy", "table"):
-        flags = "--repeats 3" if part == "accuracy" else "--baselines all"
-        for cohort in reversed(data):
-            results = analyse(data[cohort], output / cohort, part, f"{QUESTIONS[cohort]} {flags}")
-            show(f"{cohort}: {flags}", scores(results.read("metrics"), "model"))
-            show("paths", results.read("paths"))
-            show("comparisons", results.read("comparisons").query("metric == 'auc'"))
+    if part == "accuracy":
+        compare_models(data, output, part, "--repeats 3")
+    elif part == "table":
+        compare_models(data, output, part, "--baselines all")
     elif part == "controls":
-        for name, flags in {
-            "adjusted": "--controls projection combat --max-epochs 2",
-            "sites": "--controls site motion",
-        }.items():
-            table = analyse(data["abide"], output / "abide", name, f"{QUESTIONS['abide']} {flags}").read("controls")
-            show(f"abide: {flags}", scores(table, "model", "control"))
-        show("motion", table.query("control == 'motion'")[["metric", "value", "p"]])
+        controls(data["abide"], output / "abide")
     elif part == "stdnn":
-        flags = "--preset stdnn --target sex --positive F --include"
-        trained = analyse(data["abide"], output / "abide", "sex", f"{flags} group=autism")
-        show("sex within autism", scores(trained.read("metrics"), "model"))
-        moved = analyse(
-            data["abide"], output / "abide", "transfer", f"{flags} group=control --trained-model", trained.folder
-        )
-        show("the same models on controls", scores(moved.read("metrics"), "model"))
+        stdnn(data["abide"], output / "abide")
     else:
         sys.exit(__doc__)
 
 
 if __name__ == "__main__":
-    abide, qtab, folder = map(Path, sys.argv[1:4])
+    abide_folder, qtab_folder, folder = map(Path, sys.argv[1:4])
     for asked in sys.argv[4:] or ["accuracy", "table", "controls", "stdnn"]:
-        run(asked, {"abide": abide, "qtab": qtab}, folder)
+        run(asked, {"abide": abide_folder, "qtab": qtab_folder}, folder)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 APP = "-m bids_dpn"
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _SPAWN = (
     "import os, subprocess, sys; job = subprocess.Popen(sys.argv[1:]); _, code, used = os.wait4(job.pid, 0); "
     "print(code, used.ru_maxrss)"
@@ -33,18 +34,13 @@ class Cost(NamedTuple):
 
 def timed(*parts: str | Path, threads: int = 1) -> Cost:
     """Run Python with these arguments. A small process starts it, since a child inherits its parent's peak memory."""
-    words = [word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])]
-    environment = os.environ | dict.fromkeys(
-        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)
-    )
+    words = []
+    for part in parts:
+        words += part.split() if isinstance(part, str) else [str(part)]
+    environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
+    command = [sys.executable, "-c", _SPAWN, sys.executable, *words]
     start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", _SPAWN, sys.executable, *words],
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     code, kilobytes = map(int, done.stdout.split()[-2:])
     if code:
         sys.exit(done.stderr)
@@ -55,9 +51,8 @@ def timed(*parts: str | Path, threads: int = 1) -> Cost:
 def real(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     """Return the participants, and their series as (people, volumes, regions)."""
     people = pd.read_csv(folder / "participants.tsv", sep="\t", index_col=0)
-    return people, np.array(
-        [np.loadtxt(next(folder.glob(f"{name}/func/*.tsv")), "f4", skiprows=1) for name in people.index]
-    )
+    paths = [next(folder.glob(f"{name}/func/*.tsv")) for name in people.index]
+    return people, np.array([np.loadtxt(path, "f4", skiprows=1) for path in paths])
 
 
 def write_series(
@@ -65,9 +60,8 @@ def write_series(
 ) -> Path:
     """Write (people, volumes, regions) as a derivative of series, 0.8 s apart."""
     for person, run in zip(people.index, runs, strict=True):
-        path = (
-            root / person / "func" / f"{person}_task-film_space-MNI152NLin6Asym_atlas-{atlas}_stat-mean_timeseries.tsv"
-        )
+        name = f"{person}_task-film_space-MNI152NLin6Asym_atlas-{atlas}_stat-mean_timeseries.tsv"
+        path = root / person / "func" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savetxt(path, run, "%.3f", "\t", header="\t".join(names), comments="")
     (root / "task-film_timeseries.json").write_text(json.dumps({"RepetitionTime": 0.8}))

@@ -42,12 +42,11 @@ CHANGES = {
 
 def with_effect(qtab: Path, seed: int, volumes: int | None) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """Draw labels by family, and add a step to eight regions of the cases. Return people, series and those regions."""
-    (people, series), rng = real(qtab), np.random.default_rng(seed)
-    families = pd.factorize(people["family_id"])[0]
-    cases, regions = (
-        rng.permutation(families.max() + 1)[families] % 2 == 1,
-        rng.choice(series.shape[2], PLANTED, replace=False),
-    )
+    people, series = real(qtab)
+    rng = np.random.default_rng(seed)
+    families, _ = pd.factorize(people["family_id"])
+    cases = rng.permutation(families.max() + 1)[families] % 2 == 1
+    regions = rng.choice(series.shape[2], PLANTED, replace=False)
     series = series[:, :volumes].copy()
     series[np.ix_(cases, range(*EVENT), regions)] += AMPLITUDE
     return people[["age", "sex", "family_id"]].assign(group=np.where(cases, "case", "control")), series, regions
@@ -58,25 +57,19 @@ def planted(qtab: Path, scratch: Path) -> None:
     rows = []
     for seed in range(5):
         people, series, regions = with_effect(qtab, seed, SHORT)
-        root = write_series(
-            scratch / f"planted{seed}", people, series, [f"R{n}" for n in range(series.shape[2])], "Shen"
-        )
-        main.run(
-            [str(root), str(scratch / "planted"), "group", "--analysis-name", str(seed), "--random-seed", str(seed)]
-        )
-        results = Results.open(scratch / "planted" / "group" / str(seed))
+        names = [f"R{n}" for n in range(series.shape[2])]
+        root = write_series(scratch / f"planted{seed}", people, series, names, "Shen")
+        output = scratch / "planted"
+        if code := main.run(
+            [str(root), str(output), "group", "--analysis-name", str(seed), "--random-seed", str(seed)]
+        ):
+            sys.exit(code)
+        results = Results.open(output / "group" / str(seed))
         top = results.read("regions").query("path == 'fused' and group == 'case' and rank <= 12")["index"] - 1
-        found = [
-            (round(row.onset / TR), round((row.onset + row.duration) / TR))
-            for row in results.read("events").query("significant").itertuples()
-        ]
-        rows.append(
-            {
-                "events": found,
-                "in the top 12": top.isin(regions).sum(),
-                **results.read("paths").set_index("path")["auc"],
-            }
-        )
+        events = results.read("events").query("significant")
+        spans = [(round(row.onset / TR), round((row.onset + row.duration) / TR)) for row in events.itertuples()]
+        auc_by_path = results.read("paths").set_index("path")["auc"]
+        rows.append({"events": spans, "in the top 12": top.isin(regions).sum(), **auc_by_path})
         show(f"planted at {EVENT}", pd.DataFrame(rows))
 
 
@@ -85,68 +78,73 @@ def search(qtab: Path, scratch: Path) -> None:
     people, series, regions = with_effect(qtab, 0, 100)
     kept = [*regions, *np.setdiff1d(range(40), regions)[:24]]
     root = write_series(scratch / "searched", people, series[:, 40:, kept], [f"R{n}" for n in kept], "Shen")
+    flags = "--model dualpath --width 8 --baselines none --nprocs 1 --search-trials 16"
     for pruning in ("yes", "no"):
-        shutil.rmtree(output := scratch / f"pruning-{pruning}", ignore_errors=True)
+        output = scratch / f"pruning-{pruning}"
+        shutil.rmtree(output, ignore_errors=True)
         start = time.process_time()
-        results = analyse(
-            root,
-            output,
-            "search",
-            f"--model dualpath --width 8 --baselines none --nprocs 1 --search-trials 16 --search-pruning {pruning}",
-        )
-        show(
-            f"pruning {pruning}: {time.process_time() - start:.0f} s of CPU, "
-            f"{len(list(output.glob('work/fits/*.json')))} fits",
-            scores(results.read("metrics"), "model"),
-        )
+        results = analyse(root, output, "search", f"{flags} --search-pruning {pruning}")
+        seconds = time.process_time() - start
+        fits = len(list(output.glob("work/fits/*.json")))
+        show(f"pruning {pruning}: {seconds:.0f} s of CPU, {fits} fits", scores(results.read("metrics"), "model"))
+
+
+def _cohort(runs: list[np.ndarray], positive: pd.Series, families: pd.Series) -> Cohort:
+    people = pd.DataFrame({"label": positive.astype(int), "family": families})
+    scaled = [np.nan_to_num(zscore(run)) for run in runs]
+    return Cohort.of(scaled, np.arange(len(runs)), people, people[[]], TR)
+
+
+def _every_two_seconds(abide: Path, person: str) -> np.ndarray:
+    series = read_series(Name.of(next(abide.glob(f"{person}/func/*.tsv"))), abide)
+    return resample(series.signal.values, series.measures.repetition_time, 2.0)
 
 
 def cohorts(abide: Path, qtab: Path) -> dict[str, Cohort]:
     """Return the two real questions and a planted one."""
-
-    def cohort(runs: list[np.ndarray], labels: pd.Series, families: pd.Series) -> Cohort:
-        people = pd.DataFrame({"label": labels * 1, "family": families})
-        return Cohort.of([np.nan_to_num(zscore(run)) for run in runs], np.arange(len(runs)), people, people[[]], TR)
-
     table = pd.read_csv(abide / "participants.tsv", sep="\t")
-    read = [read_series(Name.of(next(abide.glob(f"{name}/func/*.tsv"))), abide) for name in table["participant_id"]]
-    (twins, series), (drawn, changed, _) = real(qtab), with_effect(qtab, 0, None)
+    resampled = [_every_two_seconds(abide, person) for person in table["participant_id"]]
+    twins, series = real(qtab)
+    drawn, changed, _ = with_effect(qtab, 0, None)
     return {
-        "abide": cohort(
-            [resample(run.values, run.record["RepetitionTime"], 2.0) for run in read],
-            table["group"] == "autism",
-            table["participant_id"],
-        ),
-        "qtab": cohort(list(series), twins["sex"] == "F", twins["family_id"]),
-        "planted": cohort(list(changed), drawn["group"] == "case", drawn["family_id"]),
+        "abide": _cohort(resampled, table["group"] == "autism", table["participant_id"]),
+        "qtab": _cohort(list(series), twins["sex"] == "F", twins["family_id"]),
+        "planted": _cohort(list(changed), drawn["group"] == "case", drawn["family_id"]),
     }
 
 
+def one_networks_auc(cohort: Cohort, train: np.ndarray, test: np.ndarray, seed: int) -> float:
+    """Train one of the ensemble's networks, and score its two paths' mean."""
+    spec = Spec.of("dualpath-conn")
+    torch.manual_seed(seed)
+    network = DualPathNet(cohort.n_regions, 0, width=spec.width, alpha=0.5)
+    crops.train_on_crops(network, cohort.subset(train), spec, seed)
+    held_out = Data(cohort.subset(test), np.empty((len(test), 0)))
+    fused = person_logits(network, held_out, 16)[:, -1]
+    return auc(cohort.labels[test], fused)
+
+
 def ablation(abide: Path, qtab: Path) -> None:
-    """Train one of the ensemble's networks with one thing changed, and score its two paths' mean."""
-    spec, rows = Spec.of("dualpath-conn"), []
+    """Score one network with one thing changed at a time."""
+    rows = []
     for name, cohort in cohorts(abide, qtab).items():
-        everyone = Data(cohort, np.empty((len(cohort), 0)))
+        splits = stratified(cohort.labels, cohort.families, 3, 1)
         for change, constants in CHANGES.items():
-            for fold, (train, test) in stratified(cohort.labels, cohort.families, 3, 1).items():
+            for fold, (train, test) in splits.items():
                 with reproducible(), mock.patch.multiple(crops, **constants):
-                    torch.manual_seed(int(fold))
-                    network = DualPathNet(cohort.series.shape[1], 0, width=spec.width, alpha=0.5)
-                    crops.train_on_crops(network, cohort.subset(train), spec, int(fold))
-                    rows.append(
-                        (
-                            change,
-                            name,
-                            auc(cohort.labels[test], person_logits(network, everyone.subset(test), 16)[:, -1]),
-                        )
-                    )
-    show(
-        "ablation",
-        pd.DataFrame(rows, columns=["change", "cohort", "auc"]).pivot_table("auc", "change", "cohort", sort=False),
-    )
+                    value = one_networks_auc(cohort, train, test, int(fold))
+                rows.append({"change": change, "cohort": name, "auc": value})
+    show("ablation", pd.DataFrame(rows).pivot_table("auc", "change", "cohort", sort=False))
 
 
 if __name__ == "__main__":
-    first, second, folder = map(Path, sys.argv[1:4])
+    abide_folder, qtab_folder, folder = map(Path, sys.argv[1:4])
     for part in sys.argv[4:] or ["planted", "search", "ablation"]:
-        ablation(first, second) if part == "ablation" else {"planted": planted, "search": search}[part](second, folder)
+        if part == "planted":
+            planted(qtab_folder, folder)
+        elif part == "search":
+            search(qtab_folder, folder)
+        elif part == "ablation":
+            ablation(abide_folder, qtab_folder)
+        else:
+            sys.exit(__doc__)

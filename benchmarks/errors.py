@@ -7,7 +7,6 @@ folds.
 """
 
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from benchmarks.commands import real
 from bids_dpn.attribution import behavior, events
 from bids_dpn.attribution.contrast import contrast_tables
 from bids_dpn.attribution.held_out import explain_run
-from bids_dpn.attribution.regions import Collected, collect
+from bids_dpn.attribution.summaries import Attributions, summarise
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import stratified
 from bids_dpn.execution.executor import Executor
@@ -37,112 +36,131 @@ AMPLITUDES = (0.25, 0.5, 0.75, 1.0, 1.5)
 def draw(folder: Path, rng: np.random.Generator, labels: str, amplitude: float) -> tuple[Cohort, np.ndarray]:
     """Return a cohort, and each person's motion at each volume. The effect, if any, is in the first regions."""
     everyone, series = real(folder)
-    rows = everyone["family_id"].isin(rng.choice(everyone["family_id"].unique(), FAMILIES, replace=False)).to_numpy()
+    chosen = rng.choice(everyone["family_id"].unique(), FAMILIES, replace=False)
+    rows = everyone["family_id"].isin(chosen).to_numpy()
     start = rng.integers(series.shape[1] - VOLUMES)
-    runs = series[rows, start : start + VOLUMES][..., rng.choice(series.shape[2], REGIONS, replace=False)]
-    people, family = everyone[rows][["age", "sex"]], pd.factorize(everyone["family_id"][rows])[0]
-    site, restless = rng.integers(3, size=FAMILIES)[family], rng.normal(size=len(family))
-    motion = 0.12 * np.exp(0.4 * restless[:, None] + 0.5 * rng.normal(size=runs.shape[:2]))
-    label = rng.permutation(len(family)) % 2 if labels == "per person" else rng.permutation(FAMILIES)[family] % 2
+    regions = rng.choice(series.shape[2], REGIONS, replace=False)
+    runs = series[rows, start : start + VOLUMES][..., regions]
+    family, _ = pd.factorize(everyone["family_id"][rows])
+    site = rng.integers(3, size=FAMILIES)[family]
+    restlessness = rng.normal(size=len(family))
+    motion = 0.12 * np.exp(0.4 * restlessness[:, None] + 0.5 * rng.normal(size=runs.shape[:2]))
+    if labels == "per person":
+        label = rng.permutation(len(family)) % 2
+    else:
+        label = rng.permutation(FAMILIES)[family] % 2
     if labels == "site and motion":  # both shape the series and the odds of being a case; the label itself adds nothing
-        label = (rng.logistic(size=len(family)) < site - 1 + restless) * 1
+        label = (rng.logistic(size=len(family)) < site - 1 + restlessness).astype(int)
         runs = runs + rng.normal(size=(*runs.shape[:2], 1)) * rng.normal(0, 0.5, (3, 1, REGIONS))[site]
         runs = runs + 3 * motion[..., None] * rng.normal(size=REGIONS)
     runs[label == 1, slice(*EVENT), :PLANTED] += amplitude
-    people = people.assign(label=label, family=family, site=site.astype(str), mean_fd=motion.mean(1))
-    return Cohort.of(
-        [np.nan_to_num(zscore(run)) for run in runs], np.arange(len(runs)), people, people[["age", "sex", "site"]], TR
-    ), motion
+    people = everyone[rows][["age", "sex"]]
+    people = people.assign(label=label, family=family, site=site.astype(str), mean_fd=motion.mean(axis=1))
+    scaled = [np.nan_to_num(zscore(run)) for run in runs]
+    return Cohort.of(scaled, np.arange(len(runs)), people, people[["age", "sex", "site"]], TR), motion
 
 
-def held_out(cohort: Cohort, seed: int) -> tuple[Collected, pd.DataFrame]:
-    """Cross-validate, and explain everyone with the model that held them out."""
-    explained, folds = {}, np.empty(len(cohort), object)
+def held_out(cohort: Cohort, seed: int) -> tuple[Attributions, pd.DataFrame]:
+    """Cross-validate, and explain everyone with the model that held them out. Also return the people, with folds."""
+    explanations = {}
+    folds = np.empty(len(cohort), object)
     for fold, (train, test) in stratified(cohort.labels, cohort.families, 5, seed).items():
-        model, folds[test] = fit(SPEC, cohort.subset(train), seed + int(fold)), fold
-        explained |= {person: explain_run(model, cohort, person, 8) for person in test}
-    runs = pd.DataFrame(
-        {
-            "fold": folds,
-            "group": cohort.labels,
-            "length": VOLUMES,
-            "weight": 1.0,
-            "run": "",
-            "source": "",
-            "time_locked": False,
-        }
-    )
-    return collect((explained[person] for person in range(len(cohort))), runs), cohort.people.assign(fold=folds)
+        model = fit(SPEC, cohort.subset(train), seed + int(fold))
+        folds[test] = fold
+        for person in test:
+            explanations[person] = explain_run(model, cohort, person, 8)
+    # No test here needs the groups' mean maps, which only time-locked runs give.
+    runs = cohort.timing.assign(fold=folds, group=cohort.labels, weight=1.0, time_locked=False)
+    in_order = [explanations[person] for person in range(len(cohort))]
+    return summarise(in_order, runs), cohort.people.assign(fold=folds)
 
 
-def scores_reject(found: Collected, people: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, bool]]:
-    """Test made-up scores, which run in families and follow site and motion, among the cases."""
-    cases, shared = people["label"] == 1, rng.normal(size=(FAMILIES, 3))[people["family"]]
-    background = 0.5 * (people["site"].astype(int) + zscore(people["mean_fd"].to_numpy())).to_numpy()[:, None]
-    scores = pd.DataFrame(shared + background + rng.normal(size=shared.shape), people.index).mask(
-        rng.random(shared.shape) < 0.05
-    )
+def null_scores(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Make up three scores that run in families and follow site and motion. A few are missing."""
+    by_family = rng.normal(size=(FAMILIES, 3))[people["family"]]
+    background = 0.5 * (people["site"].astype(int).to_numpy() + zscore(people["mean_fd"].to_numpy()))
+    scores = pd.DataFrame(by_family + background[:, None] + rng.normal(size=by_family.shape), people.index)
+    return scores.mask(rng.random(scores.shape) < 0.05)
+
+
+def behavior_verdicts(attributions: Attributions, people: pd.DataFrame, scores: pd.DataFrame) -> dict[str, bool]:
+    """Say whether each test relates attribution to the scores, among the cases."""
+    cases = people["label"] == 1
     scored = behavior.Scored(scores[cases], people[["age", "sex", "site", "mean_fd", "fold"]], people["family"])
-    top = {path: size[:, np.argsort(-size[cases].mean(0))[:12]].mean(1) for path, size in found.size.items()}
-    yield (
-        "spearman",
-        behavior.correlations(pd.DataFrame(found.median["fused"], people.index), scored, "spearman")[
-            "significant"
-        ].any(),
-    )
-    yield "partial", behavior.correlations(pd.DataFrame(top, people.index), scored, "partial")["significant"].any()
-    networks = pd.DataFrame(found.size["fused"].reshape(len(people), 6, -1).mean(2), people.index)
-    yield "plsc", behavior.plsc_tables(networks, scored, 0, 999)["plsc"]["significant"].any()
+    top_means = pd.DataFrame(index=people.index)
+    for path, size in attributions.size.items():
+        top = np.argsort(-size[cases].mean(axis=0))[:12]
+        top_means[path] = size[:, top].mean(axis=1)
+    fingerprints = pd.DataFrame(attributions.median["fused"], people.index)
+    by_network = attributions.size["fused"].reshape(len(people), 6, -1)
+    networks = pd.DataFrame(by_network.mean(axis=2), people.index)
+    tables = {
+        "spearman": behavior.correlations(fingerprints, scored, "spearman"),
+        "partial": behavior.correlations(top_means, scored, "partial"),
+        "plsc": behavior.plsc_tables(networks, scored, 0, 999)["plsc"],
+    }
+    return {name: table["significant"].any() for name, table in tables.items()}
 
 
-def located(candidates: pd.DataFrame) -> dict[str, bool]:
-    """Say whether the planted event is found, whether within three volumes, and whether any other is."""
-    found = candidates[candidates["significant"]]
-    hit = (found["start"] < EVENT[1]) & (found["stop"] > EVENT[0])
+def contrast_verdicts(attributions: Attributions, design: Design) -> dict[str, bool]:
+    """Say whether each test finds that the groups differ in attribution."""
+    regions = pd.DataFrame({"network": np.arange(REGIONS) // 4, "system": ""})
+    tables = contrast_tables(attributions.signed, design, regions)
+    verdicts = {name: table["significant"].any() for name, table in tables.items()}
+    verdicts["fingerprints"] = distance_test(attributions.median["fused"], design)["p"] <= ALPHA
+    return verdicts
+
+
+def event_verdicts(candidates: pd.DataFrame, *, planted: bool) -> dict[str, bool]:
+    """Say whether any event is found. Of a planted one: whether it is, whether within three volumes, and any other."""
+    significant = candidates[candidates["significant"]]
+    if not planted:
+        return {"events": len(significant) > 0}
+    overlaps = (significant["start"] < EVENT[1]) & (significant["stop"] > EVENT[0])
+    offsets = (significant[["start", "stop"]] - list(EVENT)).abs()
     return {
-        "found": hit.any(),
-        "within 3": ((found[["start", "stop"]] - list(EVENT)).abs() <= 3).all(axis=1).any(),
-        "others": len(found) > min(hit.sum(), 1),
+        "event found": overlaps.any(),
+        "event within 3": (offsets <= 3).all(axis=1).any(),
+        "event others": len(significant) > min(overlaps.sum(), 1),
     }
 
 
 def trial(task: tuple[Path, int, str, float]) -> dict[tuple[str, str], bool]:
-    """Analyse one dataset, and return what each test concluded."""
+    """Analyse one dataset, and return what each test concluded, by the test's name and its form."""
     folder, seed, labels, amplitude = task
-    rng = np.random.default_rng(seed)
+    rng, planted = np.random.default_rng(seed), amplitude > 0
     with reproducible():
         cohort, motion = draw(folder, rng, labels, amplitude)
-        found, people = held_out(cohort, seed)
-        ours, attention = (
-            Design.of(people, people[["age", "sex", "site", "mean_fd"]], seed, 999),
-            np.array(found.traces["attention_weights"]),
-        )
-        regions = pd.DataFrame({"network": np.arange(REGIONS) // 4, "system": ""})
-        rules, verdicts = {"paper's rule": events.by_paper(attention, ours.labels)[2]}, {}
+        attributions, people = held_out(cohort, seed)
+        ours = Design.of(people, people[["age", "sex", "site", "mean_fd"]], seed, 999)
+        attention = np.array(attributions.attention)
+        nearby_motion = events.motion_around(pd.DataFrame(motion), TR)
+
+        _, _, candidates = events.by_paper(attention, ours.labels)
+        by_form = {"paper's rule": event_verdicts(candidates, planted=planted)}
         for form, design in {"ours": ours, "not widened": replace(ours, widening=1.0)}.items():
-            rules[form] = events.by_cluster_mass(attention, design, events.motion_around(pd.DataFrame(motion), TR))[2]
-            verdicts |= {
-                (name, form): table["significant"].any()
-                for name, table in contrast_tables(found.signed, design, regions).items()
-            }
-            verdicts["fingerprints", form] = distance_test(found.median["fused"], design)["p"] <= ALPHA
-        if amplitude:
-            return verdicts | {
-                (f"event {name}", form): value
-                for form, table in rules.items()
-                for name, value in located(table).items()
-            }
-        verdicts |= {(name, "ours"): value for name, value in scores_reject(found, people, rng)}
-    return verdicts | {("events", form): table["significant"].any() for form, table in rules.items()}
+            _, _, candidates = events.by_cluster_mass(attention, design, nearby_motion)
+            by_form[form] = contrast_verdicts(attributions, design) | event_verdicts(candidates, planted=planted)
+        if not planted:
+            by_form["ours"] |= behavior_verdicts(attributions, people, null_scores(people, rng))
+    return {(name, form): verdict for form, verdicts in by_form.items() for name, verdict in verdicts.items()}
+
+
+def measure(folder: Path, part: str, count: int) -> None:
+    """Print the share of datasets in which each test rejects: by kind of label for null, by amplitude for power."""
+    if part == "null":
+        conditions = [LABELS[seed % len(LABELS)] for seed in range(count)]
+        tasks = [(folder, seed, labels, 0.0) for seed, labels in enumerate(conditions)]
+    else:
+        conditions = [AMPLITUDES[seed % len(AMPLITUDES)] for seed in range(count)]
+        tasks = [(folder, seed, "per family", amplitude) for seed, amplitude in enumerate(conditions)]
+    outcomes = pd.DataFrame(Executor().map(trial, tasks, part)).sort_index(axis=1)
+    rates = outcomes.groupby(np.array(conditions)).mean().T
+    rates["all"] = outcomes.mean()
+    print(f"\n{part}: share of {count} datasets\n{rates.round(3).to_string()}", flush=True)
 
 
 if __name__ == "__main__":
-    counts = dict(zip(sys.argv[2::2], map(int, sys.argv[3::2]), strict=True)) or {"null": 500, "power": 100}
-    for part, count in counts.items():
-        cases = [(LABELS[n % 3], 0.0) if part == "null" else (LABELS[1], AMPLITUDES[n % 5]) for n in range(count)]
-        tasks = [(Path(sys.argv[1]), seed, *case) for seed, case in enumerate(cases)]
-        outcomes = pd.DataFrame(Executor().map(trial, tasks, part)).sort_index(axis=1)
-        rates = (
-            outcomes.groupby(np.array([case[part == "power"] for case in cases])).mean().T.assign(all=outcomes.mean())
-        )
-        print(f"\n{part}: share of {count} datasets\n{rates.round(3).to_string()}", flush=True)
+    counts = dict(zip(sys.argv[2::2], sys.argv[3::2], strict=True)) or {"null": 500, "power": 100}
+    for asked, datasets in counts.items():
+        measure(Path(sys.argv[1]), asked, int(datasets))

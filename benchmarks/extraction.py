@@ -31,6 +31,14 @@ def files(root: Path, number: int) -> list[Path]:
     return [root / f"sub-{number}/func/sub-{number}_task-film_{ending}" for ending in ENDINGS]
 
 
+def share_first_run(root: Path, people: int) -> None:
+    """Give participant 0's files to the others, as hard links."""
+    for number in range(1, people):
+        for source, copy in zip(files(root, 0), files(root, number), strict=True):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            os.link(source, copy)
+
+
 def write_runs(root: Path, atlas: Path, mask: Path, confounds: Path) -> None:
     """Write one float32 run, and give it to every participant."""
     from isal import igzip
@@ -43,10 +51,7 @@ def write_runs(root: Path, atlas: Path, mask: Path, confounds: Path) -> None:
     image = paint(np.random.default_rng(0).normal(size=(VOLUMES, 246)), table, atlas, mask)
     bold.write_bytes(igzip.compress(image.to_bytes(), 1))
     (root / "task-film_bold.json").write_text(f'{{"RepetitionTime": {TR}}}')
-    for number in range(1, RUNS):
-        files(root, number)[0].parent.mkdir(parents=True)
-        for source, copy in zip(files(root, 0), files(root, number), strict=True):
-            os.link(source, copy)
+    share_first_run(root, RUNS)
 
 
 def streaming(root: Path) -> str:

@@ -44,12 +44,17 @@ def training(batch: int, volumes: int, regions: int = REGIONS, shortest: int | N
     """Compare one step of Adam. With `shortest`, lengths vary, and the peer pads them as is usual."""
     data = torch.randn(batch, regions, volumes), torch.randn(batch, COVARIATES)
     model = DualPathNet(regions, COVARIATES)
-    plain, optimizer = PlainDualPathNet(model), torch.optim.Adam(model.parameters(), fused=True)
+    plain = PlainDualPathNet(model)
+    our_optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    plain_optimizer = torch.optim.Adam(plain.parameters())
 
     def ours() -> None:
-        step(model, optimizer, *data, lengths=shortest and torch.randint(shortest, volumes + 1, (batch,)).tolist())
+        lengths = None
+        if shortest:
+            lengths = torch.randint(shortest, volumes + 1, (batch,)).tolist()
+        step(model, our_optimizer, *data, lengths=lengths)
 
-    return race(ours, partial(step, plain, torch.optim.Adam(plain.parameters()), *data), rounds=4, calls=3)
+    return race(ours, partial(step, plain, plain_optimizer, *data), rounds=4, calls=3)
 
 
 def attribution(volumes: int, regions: int = REGIONS) -> str:
@@ -64,14 +69,16 @@ def attribution(volumes: int, regions: int = REGIONS) -> str:
         return {path: attribute(additional_forward_args=(covariates, path)) for path in model.paths}
 
     ours = partial(integrated_gradients, model, series, covariates)
-    error = max(float((ours()[path] - expected).norm() / expected.norm()) for path, expected in captum().items())
+    our_maps = ours()
+    errors = [(our_maps[path] - expected).norm() / expected.norm() for path, expected in captum().items()]
+    error = float(max(errors))
     return f"{race(ours, captum, rounds=2, calls=2)}  relative error {error:.0e}"
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    for size in [(16, 250), (32, 250), (16, 750), (32, 750)]:
-        print("training step, batch {}, {} volumes:".format(*size), training(*size), flush=True)
+    for size, length in [(16, 250), (32, 250), (16, 750), (32, 750)]:
+        print(f"training step, batch {size}, {length} volumes:", training(size, length), flush=True)
     for length in (250, 750):
         print(f"attribution, 50 steps, {length} volumes:", attribution(length), flush=True)

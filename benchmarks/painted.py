@@ -16,7 +16,9 @@ def paint(series: np.ndarray, confounds: pd.DataFrame, atlas: Path, mask: Path, 
     rng, grid = np.random.default_rng(seed), nib.load(mask)
     labels = np.asarray(resample_to_img(atlas, grid, interpolation="nearest").dataobj).astype(int)
     nuisance = confounds[REGRESSORS].apply(lambda column: (column - column.mean()) / column.std()).to_numpy()
-    values = np.column_stack([np.zeros(len(series)), series + nuisance @ rng.normal(0, 0.5, (8, series.shape[1]))])
+    mixture = rng.normal(0, 0.5, (len(REGRESSORS), series.shape[1]))
+    outside = np.zeros(len(series))
+    values = np.column_stack([outside, series + nuisance @ mixture])
     data = np.empty((*labels.shape, len(series)), "f4", order="F")
     baseline = np.where(grid.get_fdata() > 0, 1000, 50)
     for t, row in enumerate(values):

@@ -14,13 +14,11 @@ class PlainDualPathNet(nn.Module):
         layers: list[nn.Module] = []
         for convolution, norm in zip(model.encoder.convolutions, model.encoder.norms, strict=True):
             outputs, inputs, taps = convolution.weight.shape
-            layers += [
-                nn.Conv1d(inputs, outputs, taps, padding=taps // 2, bias=False),
-                nn.BatchNorm1d(outputs),
-                nn.ReLU(),
-            ]
-            layers[-3].load_state_dict(convolution.state_dict())
-            layers[-2].load_state_dict(norm.state_dict())
+            plain_convolution = nn.Conv1d(inputs, outputs, taps, padding=taps // 2, bias=False)
+            plain_convolution.load_state_dict(convolution.state_dict())
+            plain_norm = nn.BatchNorm1d(outputs)
+            plain_norm.load_state_dict(norm.state_dict())
+            layers += [plain_convolution, plain_norm, nn.ReLU()]
         self.encoder = nn.Sequential(*layers, nn.Dropout(1 - model.encoder.kept_levels / 256))
         self.score = nn.Linear(model.score.in_features, 1, bias=False)
         self.classifier = nn.Linear(model.classifier.in_features, 1)
@@ -30,9 +28,13 @@ class PlainDualPathNet(nn.Module):
 
     def forward(self, series: Tensor, covariates: Tensor, path: str = "fused") -> Tensor:
         """Return one path's logits."""
-        h = self.encoder(series).mT
-        pooled = h.mean(1) if path == "global" else (self.score(h).softmax(1) * h).sum(1)
+        features = self.encoder(series).mT
+        if path == "global":
+            pooled = features.mean(1)
+        else:
+            attention = self.score(features).softmax(1)
+            pooled = (attention * features).sum(1)
         if path == "fused":
             alpha = self.alpha_logit.sigmoid()
-            pooled = alpha * h.mean(1) + (1 - alpha) * pooled
+            pooled = alpha * features.mean(1) + (1 - alpha) * pooled
         return self.classifier(torch.cat([pooled, covariates], 1))[:, 0]

@@ -27,24 +27,25 @@ EXPLAINED = [(60, 64), (150, 1000), (1200, 400)]
 def extraction(folder: Path, millimetres: float, volumes: int, regions: int, dtype: str) -> str:
     """Compare one run of an ellipsoid brain, which is cut into regions around random voxels."""
     rng, half = np.random.default_rng(0), np.array([96, 114, 96])
-    points = np.stack(np.meshgrid(*(np.arange(-n, n, millimetres) for n in half), indexing="ij"), axis=-1)
+    axes = [np.arange(-extent, extent, millimetres) for extent in half]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     inside = np.linalg.norm(points / half, axis=-1) < 0.72
+    centres = rng.choice(points[inside], regions, replace=False)
+    _, nearest = KDTree(centres).query(points[inside])
     labels = np.zeros(inside.shape, "i2")
-    labels[inside] = KDTree(rng.choice(points[inside], regions, replace=False)).query(points[inside])[1] + 1
-    bold, mask, atlas, table = (folder / name for name in ("bold.nii.gz", "mask.nii.gz", "atlas.nii.gz", "table.tsv"))
+    labels[inside] = nearest + 1
+    bold, mask = folder / "bold.nii.gz", folder / "mask.nii.gz"
+    atlas, table = folder / "atlas.nii.gz", folder / "table.tsv"
     folder.mkdir(parents=True, exist_ok=True)
     for path, data in ((mask, inside.astype("u1")), (atlas, labels)):
         nib.Nifti1Image(data, nib.affines.from_matvec(millimetres * np.eye(3), -half)).to_filename(path)
     confounds = pd.DataFrame(rng.normal(size=(volumes, len(REGRESSORS))), columns=REGRESSORS)
     confounds.assign(framewise_displacement=0.1).to_csv(table, sep="\t", index=False)
     image = paint(rng.normal(size=(volumes, regions)), confounds, atlas, mask)
-    bold.write_bytes(
-        igzip.compress(nib.Nifti1Image(image.get_fdata(dtype="f4").astype(dtype), image.affine).to_bytes())
-    )
-    ours, peer = (
-        partial(extract_run, bold, mask, table, 2, atlas=atlas),
-        partial(with_nilearn, bold, mask, table, atlas, 2),
-    )
+    stored = nib.Nifti1Image(image.get_fdata(dtype="f4").astype(dtype), image.affine)
+    bold.write_bytes(igzip.compress(stored.to_bytes()))
+    ours = partial(extract_run, bold, mask, table, 2, atlas=atlas)
+    peer = partial(with_nilearn, bold, mask, table, atlas, 2)
     return race(ours, peer, rounds=1, calls=1)
 
 

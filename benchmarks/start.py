@@ -5,7 +5,6 @@ python -m benchmarks.start CONFOUNDS SCRATCH_DIR
 CONFOUNDS is a real fMRIPrep table. The images are tiny, so this is the cost of starting.
 """
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.commands import APP, timed
-from benchmarks.extraction import files
+from benchmarks.extraction import files, share_first_run
 
 PEOPLE = 1000
 
@@ -25,20 +24,16 @@ def write_tree(root: Path, confounds: Path) -> None:
     bold, mask, own = files(root, 0)
     bold.parent.mkdir(parents=True)
     shutil.copyfile(confounds, own)
-    shape, affine = (16, 18, 16), nib.affines.from_matvec(12 * np.eye(3), [-90, -120, -80])
-    nib.Nifti1Image(
-        np.random.default_rng(0).normal(100, 1, (*shape, len(pd.read_csv(own, sep="\t")))).astype("f4"), affine
-    ).to_filename(bold)
+    shape, volumes = (16, 18, 16), len(pd.read_csv(own, sep="\t"))
+    affine = nib.affines.from_matvec(12 * np.eye(3), [-90, -120, -80])
+    noise = np.random.default_rng(0).normal(100, 1, (*shape, volumes))
+    nib.Nifti1Image(noise.astype("f4"), affine).to_filename(bold)
     nib.Nifti1Image(np.ones(shape, "u1"), affine).to_filename(mask)
     (root / "task-film_bold.json").write_text('{"RepetitionTime": 2}')
-    people = pd.DataFrame(
-        {"participant_id": [f"sub-{n}" for n in range(PEOPLE)], "group": np.resize(["patient", "control"], PEOPLE)}
-    )
+    people = pd.DataFrame({"participant_id": [f"sub-{n}" for n in range(PEOPLE)]})
+    people["group"] = np.resize(["patient", "control"], PEOPLE)
     people.to_csv(root / "participants.tsv", sep="\t", index=False)
-    for number in range(1, PEOPLE):
-        files(root, number)[0].parent.mkdir(parents=True)
-        for source, copy in zip(files(root, 0), files(root, number), strict=True):
-            os.link(source, copy)
+    share_first_run(root, PEOPLE)
 
 
 if __name__ == "__main__":

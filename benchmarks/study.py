@@ -3,6 +3,7 @@
 python -m benchmarks.study SCRATCH_DIR [ours] [peer] [scale]
 """
 
+import math
 import os
 import shutil
 import sys
@@ -31,9 +32,8 @@ def simulate(root: Path, count: int) -> Path:
             "fold": number % 5,
         }
         people = pd.DataFrame(columns, [f"sub-{n:04d}" for n in number])
-        write_series(
-            root, people, (rng.standard_normal((VOLUMES, 246)) for _ in number), brainnetome_regions()["name"].tolist()
-        )
+        runs = (rng.standard_normal((VOLUMES, 246)) for _ in number)
+        write_series(root, people, runs, brainnetome_regions()["name"].tolist())
     return root
 
 
@@ -46,11 +46,10 @@ def plain(root: Path) -> None:
     from bids_dpn import DualPathNet
 
     people = pd.read_csv(root / "participants.tsv", sep="\t")
-    runs = [
-        pd.read_csv(next(root.glob(f"{name}/func/*.tsv")), sep="\t").to_numpy("f4").T
-        for name in people["participant_id"]
-    ]
-    x, y = torch.from_numpy(np.array(runs)), torch.tensor(people["group"] == "autism").float()
+    paths = [next(root.glob(f"{name}/func/*.tsv")) for name in people["participant_id"]]
+    runs = [pd.read_csv(path, sep="\t").to_numpy("f4").T for path in paths]
+    x = torch.from_numpy(np.array(runs))
+    y = torch.tensor(people["group"] == "autism").float()
     covariates = torch.tensor(pd.get_dummies(people[["age", "site"]]).to_numpy("f4"))
     for fold in range(5):
         others, test = np.flatnonzero(people["fold"] != fold), np.flatnonzero(people["fold"] == fold)
@@ -58,21 +57,20 @@ def plain(root: Path) -> None:
         model = PlainDualPathNet(DualPathNet(246, covariates.shape[1]))
         optimizer = torch.optim.Adam(model.parameters(), 5e-4)
         for _ in range(EPOCHS):
-            for batch in np.array_split(np.random.permutation(train), -(-len(train) // 32)):
+            for batch in np.array_split(np.random.permutation(train), math.ceil(len(train) / 32)):
                 optimizer.zero_grad()
-                torch.nn.functional.binary_cross_entropy_with_logits(
-                    model.train()(x[batch], covariates[batch]), y[batch]
-                ).backward()
+                logits = model.train()(x[batch], covariates[batch])
+                loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, y[batch])
+                loss.backward()
                 optimizer.step()
             with torch.no_grad():
                 model.eval()(x[stopping], covariates[stopping])
         method = IntegratedGradients(model)
         for person in test:
-            arguments = [(covariates[[person]], path) for path in ("global", "attention")]
-            maps = [
-                method.attribute(x[[person]], additional_forward_args=pair, internal_batch_size=10)
-                for pair in arguments
-            ]
+            maps = []
+            for path in ("global", "attention"):
+                arguments = covariates[[person]], path
+                maps.append(method.attribute(x[[person]], additional_forward_args=arguments, internal_batch_size=10))
             np.save(root.parent / "plain.npy", torch.cat(maps).detach().numpy())
 
 
@@ -83,21 +81,18 @@ def ours(scratch: Path) -> float:
     whole = timed(APP, root, output, FLAGS)
     shutil.rmtree(output / "group")
     rest = timed(APP, root, output, FLAGS)
-    print(
-        f"whole study on {CORES} cores: {whole}\nall but training and attribution: {rest}, "
-        f"{rest.seconds / whole.seconds:.0%}"
-    )
-    print(
-        f"rerun: {timed(APP, root, output, FLAGS)}\nreports only: {timed(APP, root, output, FLAGS, '--reports-only')}",
-        flush=True,
-    )
+    print(f"whole study on {CORES} cores: {whole}")
+    print(f"all but training and attribution: {rest}, {rest.seconds / whole.seconds:.0%}")
+    print(f"rerun: {timed(APP, root, output, FLAGS)}")
+    print(f"reports only: {timed(APP, root, output, FLAGS, '--reports-only')}", flush=True)
     return whole.seconds
 
 
 def scale(scratch: Path) -> None:
     """Time the default model, narrowed so that all else weighs more, as the cohort grows."""
     for count in (1250, 5000):
-        shutil.rmtree(output := scratch / f"out{count}", ignore_errors=True)
+        output = scratch / f"out{count}"
+        shutil.rmtree(output, ignore_errors=True)
         flags = "group --folds 2 --width 4 --max-epochs 1 --ig-steps 2"
         cost = timed(APP, simulate(scratch / f"scale{count}", count), output, flags)
         print(f"{count} participants: {cost}", flush=True)

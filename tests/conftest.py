@@ -8,7 +8,9 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from bids_dpn.cli import main
-from tests.helpers import SHARED
+from bids_dpn.evaluation import engine
+from bids_dpn.report import drawing
+from tests.helpers import SHARED, write
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -25,6 +27,26 @@ def _offline(monkeypatch, tmp_path_factory):
     )
     yield
     logging.getLogger("bids_dpn").handlers = []
+
+
+@pytest.fixture
+def no_figures(monkeypatch, tmp_path_factory):
+    """Spare the group's reports the time of drawing. The timeline, on which a film's scenes lie, is left blank."""
+    blank = write(tmp_path_factory.getbasetemp() / "blank.svg", "<svg/>")
+    monkeypatch.setattr(drawing, "save", lambda results, figures: {"timeline1": blank})
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Record the model of every fit that is performed."""
+    done, fit = [], engine.fit
+
+    def recorded(spec, *rest):
+        done.append(spec.model)
+        return fit(spec, *rest)
+
+    monkeypatch.setattr(engine, "fit", recorded)
+    return done
 
 
 @pytest.fixture

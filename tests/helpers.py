@@ -2,6 +2,8 @@
 
 import json
 import os
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import nibabel as nib
@@ -9,10 +11,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bids_dpn.analyses.attention import attention_events
+from bids_dpn.analyses.explanation import explain
+from bids_dpn.analyses.film import describe_screen
+from bids_dpn.analyses.performance import cross_validate
+from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.evaluation.scheme import Scheme
+from bids_dpn.execution.executor import Executor, Workspace
+from bids_dpn.io.dataset import open_dataset
 from bids_dpn.io.results import Results
+from bids_dpn.options import groups
+from bids_dpn.options.config import Config
 from bids_dpn.series.confounds import FD, MOTION, TISSUE
+from bids_dpn.series.loading import Loaded
 from bids_dpn.stats.linear import zscore
+from bids_dpn.workflows.group import scheme_of
+from bids_dpn.workflows.planning import Plan, plan_analyses
+from bids_dpn.workflows.sampling import sample_of, screen_plan
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("BIDS_DPN_SHARED", ROOT.parent / "shared"))
@@ -25,6 +41,7 @@ LABELS = np.zeros((12, 10, 8), "i2")
 LABELS[1:6, 1:5, 1:7], LABELS[6:11, 1:5, 1:7], LABELS[1:6, 5:9, 1:7], LABELS[6:11, 5:9, 1:7] = 1, 2, 3, 7
 NAMES = ["BackLeft", "BackRight", "FrontLeft", "FrontRight"]
 QUICK = "--model dualpath --width 4 --max-epochs 1 --folds 2 --ig-steps 4"
+QUICK_OPTIONS = {"model": "dualpath", "width": 4, "max_epochs": 1, "folds": 2, "ig_steps": 4}
 VIDEO = "the video extra is not installed"
 
 
@@ -129,13 +146,68 @@ def make_cohort(count=24, seed=0, labels=None, runs=None, **shape):
     return Cohort.of([zscore(run) for run in runs], np.arange(count), people, table[["age", "sex", "site"]], 2.0)
 
 
+@dataclass
+class Prepared:
+    """All that an analysis takes. The steps that other analyses build on run when they are first asked for."""
+
+    config: Config
+    plan: Plan
+    sample: Sample
+    loaded: Loaded
+    scheme: Scheme
+    workspace: Workspace
+
+    @cached_property
+    def performance(self):
+        return cross_validate(self.sample, self.scheme)
+
+    @cached_property
+    def explanation(self):
+        return self.explained_by(self.performance.explainers)
+
+    @cached_property
+    def screen(self):
+        return describe_screen(self.sample, self.plan.film, self.config.only(groups.Film), self.workspace)
+
+    @cached_property
+    def timeline(self):
+        correction, seed = self.config.event_correction, self.config.random_seed
+        return attention_events(self.sample, self.explanation.attributions, self.screen, correction, seed)
+
+    def explained_by(self, explainers):
+        atlas_name = self.plan.source.atlas_name
+        return explain(self.sample, explainers, self.config.ig_steps, self.workspace, atlas_name, self.loaded.atlas)
+
+
+def prepare(data, **options):
+    """Read a dataset as the group level does, for a tiny model unless `options` say otherwise. Nothing is trained.
+
+    Calls on one dataset share the output folder `out` beside it, and so their finished fits.
+    """
+    config = Config(**QUICK_OPTIONS | options)
+    dataset = open_dataset(data, data.parent / "out", None)
+    workspace = Workspace(Executor(1), dataset.work)
+    (plan,) = plan_analyses(dataset, config)
+    screened = screen_plan(plan, config, workspace.executor)
+    sample = sample_of(plan, screened, dataset, config)
+    return Prepared(config, plan, sample, screened.loaded, scheme_of(sample, config, workspace), workspace)
+
+
 def results_in(output, name="*"):
     (folder,) = (path for path in (output / "group").glob(name) if not path.name.startswith("."))
     return Results.open(folder)
 
 
 def score(results, model, metric="auc"):
-    return results.read("metrics").set_index(["model", "metric"]).loc[(model, metric), "value"]
+    """Return one metric from a folder of results, or from an analysis's Result."""
+    metrics = results.read("metrics") if isinstance(results, Results) else results.tables["metrics"]
+    return metrics.set_index(["model", "metric"]).loc[(model, metric), "value"]
+
+
+def page_in(output):
+    """Return the text of the one group report in an output folder."""
+    (page,) = output.glob("group_*.html")
+    return page.read_text()
 
 
 def snapshot(root):

@@ -14,6 +14,8 @@ from bids_dpn.options.usage import options_page
 from tests.helpers import ROOT, make_atlas, make_people, make_run, make_series, write, write_series
 from tests.stimulus.conftest import make_film, tiny_models  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("no_figures")
+
 DOCS = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = [
     (page.name, line)

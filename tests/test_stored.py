@@ -7,6 +7,7 @@ from tests.helpers import ROOT, results_in, tsv
 STORED = sorted(ROOT.glob("tests/stored/v*"))
 
 
+@pytest.mark.usefixtures("no_figures")
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
 def test_stored_series_model_and_configuration_give_the_stored_predictions(folder, app, out):
     said = app("group --config-file", folder / "config.toml", "--trained-model", folder, source=folder / "series")

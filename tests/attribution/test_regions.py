@@ -2,29 +2,30 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_dpn.attribution.regions import collect, connection_tables, grouped_table, region_table
+from bids_dpn.attribution.regions import connection_tables, grouped_table, region_table
+from bids_dpn.attribution.summaries import summarise
 
 REGIONS = pd.DataFrame(
     {"index": range(1, 21), "name": [f"R{i}" for i in range(20)], "network": np.repeat(["a", "b"], 10), "system": "s"}
 )
 
 
-def summarise(maps, locked):
-    runs = pd.DataFrame({"length": list(map(len, maps))}).assign(
+def summarised(maps, locked):
+    runs = pd.DataFrame({"usual_length": list(map(len, maps))}).assign(
         source="x", group="g", fold="1", run="", weight=1.0, time_locked=locked
     )
-    found = collect([{"fused": values, "logit_change": [values.sum()]} for values in maps], runs)
-    return found, region_table(found, runs, REGIONS).set_index("name")
+    found = summarise([{"fused": values, "logit_change": [values.sum()]} for values in maps], runs)
+    return found, region_table(found, REGIONS).set_index("name")
 
 
 @pytest.mark.parametrize("volumes", [30, 31])
 def test_a_fingerprint_is_the_median_over_time(volumes):
     values = np.random.default_rng(0).normal(size=(volumes, 20))
-    np.testing.assert_allclose(summarise([values], False)[0].median["fused"][0], volumes * np.median(values, 0))
+    np.testing.assert_allclose(summarised([values], False)[0].median["fused"][0], volumes * np.median(values, 0))
 
 
 def test_run_length_does_not_enter_a_summary():
-    found, _ = summarise([np.tile(np.arange(20.0), (n, 1)) / n for n in (50, 200)], False)
+    found, _ = summarised([np.tile(np.arange(20.0), (n, 1)) / n for n in (50, 200)], False)
     for measure in (found.size, found.signed, found.median):
         np.testing.assert_allclose(*measure["fused"])
 
@@ -33,7 +34,7 @@ def test_run_length_does_not_enter_a_summary():
 def test_time_locked_runs_rank_by_top_cells_and_others_by_sum(locked, first):
     values = np.zeros((100, 20))
     values[:60, 3], values[:2, 7] = 1, -100
-    table = summarise([values] * 2, locked)[1]
+    table = summarised([values] * 2, locked)[1]
     assert table["rank"].idxmin() == first and table.loc["R7", "signed_attribution"] == -200
     assert grouped_table(table.reset_index(), ["network"])["attribution"].tolist() == [260, 0]
 

@@ -6,7 +6,7 @@ import pytest
 
 from bids_dpn.cohort.demographics import demographics
 from bids_dpn.cohort.phenotypes import Phenotypes
-from bids_dpn.cohort.question import pose
+from bids_dpn.cohort.question import resolve_question
 from bids_dpn.errors import DataError, UsageError
 from bids_dpn.options.config import Config
 from bids_dpn.stats.encoding import Encoding
@@ -18,9 +18,8 @@ REAL = INPUTS / "participants"
 
 def ask(root, ids=PEOPLE["participant_id"], session="", **options):
     config, sessions = Config(**options), {name: {session} for name in ids}
-    return pose(
-        Phenotypes.read((root,), config.participants_file, config.phenotype_file, sessions), config, list(sessions)
-    )
+    tables = Phenotypes.read((root,), config.participants_file, config.phenotype_file, sessions)
+    return resolve_question(tables, config, fold_column=config.fold_column, behavior=config.behavior)
 
 
 def asked(root, table, **options):
@@ -34,7 +33,7 @@ def real(name, **options):
 
 def test_an_ordinary_table_needs_no_flag(data):
     question = asked(data, PEOPLE.assign(family_id=[1, 1, None, None, 2, 3, 4, 5]))
-    assert (question.target, question.positive, question.negative, list(question.covariates)) == (
+    assert (question.target.name, *question.target.levels, list(question.covariates)) == (
         "group",
         "patient",
         "control",
@@ -189,7 +188,7 @@ def test_the_other_real_tables():
 @needs_shared
 def test_abides_own_table():
     question = ask(REAL / "abide1", ["sub-0050003", "sub-0050030"])
-    assert (question.positive, question.negative) == ("autism", "control")
+    assert question.target.levels == ("autism", "control")
     assert question.people.loc["sub-0050003", ["label", "age", "sex", "site"]].tolist() == [1, 24.45, "M", "PITT"]
     assert question.people.loc["sub-0050003", "mean_fd"] == pytest.approx(0.322, abs=1e-3)
 
@@ -233,5 +232,5 @@ def test_hbns_consensus_table_follows_the_papers_rule(prefix, data, tmp_path):
     }
     question = ask(data, **options)
     assert question.people["group"].fillna("missing").tolist() == [group for _, group in HBN]
-    assert question.covariates.iloc[0].tolist() == [9.5, "0", "RU"] and question.positive == "autism"
+    assert question.covariates.iloc[0].tolist() == [9.5, "0", "RU"] and question.target.positive == "autism"
     assert (ask(data, include="evaluation=complete", **options).people["reason"] == "").sum() == 3

@@ -29,12 +29,13 @@ def address():
         yield cluster.scheduler_address
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_scheduler_with_threads_gives_the_local_result(address, app, data, out, tmp_path):
     atlas = make_study(data)
     app(f"group {QUICK} --atlas", atlas, output=tmp_path / "local")
     app(f"group {QUICK} --cluster {address} --atlas", atlas)
-    for path in results_in(out).folder.glob("*.tsv"):
-        assert path.read_text() == (results_in(tmp_path / "local").folder / path.name).read_text()
+    for path in results_in(tmp_path / "local").folder.glob("*.tsv"):
+        assert path.read_text() == (results_in(out).folder / path.name).read_text()
     assert len(results_in(out).read("regions"))
 
 
@@ -52,8 +53,11 @@ def test_a_killed_worker_loses_only_its_task(address, tmp_path):
 
 def test_series_travel_by_name(tmp_path):
     cohort = make_cohort(volumes=5000)
-    np.save(tmp_path / "series.npy", cohort.series)
-    sent = pickle.dumps(replace(cohort, series=np.load(tmp_path / "series.npy", mmap_mode="r")).subset([3, 4]))
+    mapped = {}
+    for name in ("series", "volumes"):
+        np.save(tmp_path / f"{name}.npy", getattr(cohort, name))
+        mapped[name] = np.load(tmp_path / f"{name}.npy", mmap_mode="r")
+    sent = pickle.dumps(replace(cohort, **mapped).subset([3, 4]))
     assert len(sent) < 10_000
     np.testing.assert_array_equal(pickle.loads(sent).run(1), cohort.run(4))
 
@@ -66,7 +70,7 @@ def test_jobs_use_tls_and_the_users_settings(name, directive, tmp_path):
     with QUEUES[name](**job_settings(config, tmp_path)) as cluster:
         script = cluster.job_script()
         assert all(words in script for words in (directive, "module load a", "tls://127.0.0.1", "--tls-key"))
-        assert all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.iterdir())
+        assert list(tmp_path.iterdir()) and all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.iterdir())
 
 
 def test_a_queue_that_refuses_is_an_error(app, data, tmp_path, monkeypatch):

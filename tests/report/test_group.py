@@ -61,7 +61,8 @@ def copy(analysed, out):
 def test_users_text_stays_text_and_the_page_needs_no_other_file(analysed, page):
     attributes = Tags(page).attributes
     assert "<h1>=&lt;img src=x" in page and "onerror" not in dict(attributes)
-    assert all(value.startswith(("data:", "#")) for name, value in attributes if name in ("src", "href"))
+    links = [value for name, value in attributes if name in ("src", "href")]
+    assert links and all(link.startswith(("data:", "#")) for link in links)
     assert not any(re.search(r'(^|\t)"?=', path.read_text(), re.MULTILINE) for path in analysed.rglob("*.tsv"))
 
 
@@ -75,8 +76,19 @@ def test_the_target_is_not_called_a_confound(page):
     assert re.findall(r"confounded with (\w+)", page) == ["age"]
 
 
-def test_the_report_is_rebuilt_from_the_files_alone(page, copy):
-    assert write_report(copy.folder).read_text() == page
+def test_reports_only_rebuilds_the_page_without_the_series(page, copy, app, data, out):
+    data.mkdir()
+    app("group --reports-only --analysis-name", copy.folder.name)
+    assert page_of(copy.folder).read_text() == page
+
+
+def test_every_analysis_has_its_figure(app, data, out):
+    people = make_people(32)
+    make_series(data, people.assign(iq=np.random.default_rng(0).normal(size=32), mean_fd=people["age"] / 100))
+    app(f"group {QUICK} --repeats 2 --permutations 1 --search-trials 1 --controls site --behavior iq --covariates none")
+    drawn = {re.search("desc-(.*)_figure", path.name)[1] for path in results_in(out).folder.glob("figures/*")}
+    assert {"stability", "permutations", "search", "controls", "motion"} <= drawn
+    assert {"timeline1", "partial1", "plsc1", "fingerprints"} <= drawn
 
 
 def test_captions_quote_the_numbers_that_ran(page, copy):

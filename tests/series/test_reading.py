@@ -18,27 +18,30 @@ def test_giga_connectome_gets_its_labels_and_its_dropped_first_volumes_back():
     root = INPUTS / "timeseries/giga_connectome"
     (name,) = find_series(root, {})
     found = read_series(name, root)
-    assert found.values.shape == (len(name.path.read_text().splitlines()) - 1 + 5, 100) and found.columns[0] == "1"
-    assert (found.record["RepetitionTime"], found.record["MeanFramewiseDisplacement"]) == (2.0, 0.03)
+    assert (
+        found.signal.values.shape == (len(name.path.read_text().splitlines()) - 1 + 5, 100)
+        and found.signal.columns[0] == "1"
+    )
+    assert (found.measures.repetition_time, found.measures.mean_fd) == (2.0, 0.03)
 
 
 @needs_shared
 def test_empty_regions_are_missing():
     (path,) = INPUTS.glob("timeseries/sub-pixar*.tsv")
-    assert np.isnan(read_series(Name.of(path), path.parent).values).all(0).sum() == 32
+    assert np.isnan(read_series(Name.of(path), path.parent).signal.values).all(0).sum() == 32
 
 
 @needs_shared
 def test_an_abide_file_keeps_its_first_row():
     (name,) = find_series(INPUTS / "timeseries", {})
     found = read_series(name, INPUTS / "timeseries")
-    assert (name["subject"], found.columns[0], found.columns[-1], found.record["SiteRepetitionTime"]) == (
+    assert (name["subject"], found.signal.columns[0], found.signal.columns[-1], found.measures.repetition_time) == (
         "0050642",
         "1",
         "200",
         2.0,
     )
-    assert np.corrcoef(found.values[:, 7], np.loadtxt(name.path)[:, 7])[0, 1] > 0.99999
+    assert np.corrcoef(found.signal.values[:, 7], np.loadtxt(name.path)[:, 7])[0, 1] > 0.99999
 
 
 @pytest.mark.parametrize("how", ["dropped", "blank"])
@@ -49,13 +52,15 @@ def test_censored_volumes_return_to_their_place(how, data):
     )
     write(path.with_name("sub-01_task-film_outliers.tsv"), pd.DataFrame({"framewise_displacement": censored * 1}))
     found = read_series(Name.of(path), data)
-    np.testing.assert_allclose(found.values, (VALUES - VALUES.mean(0)) / VALUES.std(0), atol=2e-3)
-    assert found.record["RepairedShare"] == 0.05
+    np.testing.assert_allclose(found.signal.values, (VALUES - VALUES.mean(0)) / VALUES.std(0), atol=2e-3)
+    assert found.measures.repaired == 0.05
 
 
 def test_constant_and_partly_missing_regions_are_missing(data):
     values = np.column_stack([VALUES, np.full(60, 4.2), np.r_[np.nan, VALUES[1:, 0]]])
-    assert np.isnan(read_series(Name.of(write_series(data, "sub-01_task-a", values)), data).values[5]).tolist() == [
+    assert np.isnan(
+        read_series(Name.of(write_series(data, "sub-01_task-a", values)), data).signal.values[5]
+    ).tolist() == [
         0,
         0,
         0,

@@ -11,6 +11,7 @@ FAST = f"group {QUICK} --skip-attribution"
 HOSTILE = "</template><img src=x onerror=document.title='run'>"
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_papers_architectures_annotate_once_and_frames_can_be_left_out(
     app, data, out, make_film, tiny_models, monkeypatch
 ):
@@ -48,6 +49,7 @@ def test_what_is_wrong_with_the_film_is_said_before_any_training(app, data, out,
     assert not (out / "work/fits").exists()
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_tables_need_no_extra_and_the_film_does(app, data, out, tmp_path, monkeypatch):
     make_series(data)
     monkeypatch.setattr(errors, "find_spec", lambda name: None)

@@ -7,22 +7,20 @@ import pytest
 
 from bids_dpn.io.results import locked
 from tests.helpers import (
-    INPUTS,
     QUICK,
     make_people,
     make_run,
     make_series,
     make_study,
-    needs_shared,
+    page_in,
     results_in,
     score,
-    signal,
     snapshot,
     tsv,
     write,
-    write_series,
 )
 
+pytestmark = pytest.mark.usefixtures("no_figures")
 FAST = f"group {QUICK} --skip-attribution"
 
 
@@ -87,42 +85,6 @@ def test_tables_have_the_documented_columns_and_descriptions(app, data, out):
     ]
 
 
-def test_a_persons_runs_give_one_prediction_and_families_stay_together(app, data, out):
-    people, rng = make_series(data, make_people(16).assign(family_id=np.arange(16) // 2)), np.random.default_rng(1)
-    for name in people["participant_id"][:5]:
-        write_series(data, f"{name}_ses-2_task-film_run-2", signal(rng, 0, volumes=70), tr=1.0)
-    app(FAST)
-    table = results_in(out).read("predictions").query("model == 'dualpath'").sort_values("participant_id")
-    assert len(table) == 16 and table["fold"][::2].tolist() == table["fold"][1::2].tolist()
-    assert results_in(out).read("cohort")["runs"].sum() == 21
-
-
-def test_columns_in_another_order_change_nothing(app, data, out):
-    make_series(data)
-    app(FAST)
-    expected = results_in(out).read("predictions")
-    for path in sorted(data.rglob("*timeseries.tsv"))[3:9]:
-        write(path, tsv(path).iloc[:, ::-1])
-    app(FAST)
-    pd.testing.assert_frame_equal(results_in(out).read("predictions"), expected)
-
-
-def test_nobody_is_dropped_silently(app, data, out):
-    people = make_series(data, 14)
-    people.loc[0, "group"], people.loc[1, "age"] = None, None
-    write(data / "participants.tsv", pd.concat([people.drop(2), make_people(1, first=99)]))
-    write_series(data, "sub-04_task-film", np.c_[np.zeros((40, 3)), np.random.default_rng(0).normal(size=(40, 3))])
-    app(FAST)
-    kinds = {name: reason.partition(":")[0] for name, reason in reasons(out).items()}
-    assert kinds == {
-        "sub-01": "missing label",
-        "sub-03": "missing label",
-        "sub-04": "too many missing regions",
-        "sub-99": "no runs",
-    }
-    assert results_in(out).read("demographics").set_index("variable").loc["age", "missing"] == 1
-
-
 def test_a_class_too_small_for_the_folds_stops_before_any_work(app, data, out):
     assert "too few for 5 folds" in app("group --atlas", make_study(data), code=65)
     assert not out.exists()
@@ -136,13 +98,6 @@ def test_several_tasks_are_a_choice_or_a_comparison(app, data, out):
     table = results_in(out, "task-film+rest*").read("metrics").query("model == 'tangent' and metric == 'auc'")
     assert table["task"].tolist() == ["film", "rest"] and table["value"].iloc[0] > table["value"].iloc[1] + 0.2
     assert len(list(out.glob("group_*.html"))) == 3
-
-
-def test_the_fold_column_names_the_folds(app, data, out):
-    people = make_series(data)
-    app(FAST, "--fold-column site")
-    table = results_in(out).read("predictions")
-    assert (table["fold"] == table["participant_id"].map(people.set_index("participant_id")["site"])).all()
 
 
 def test_results_are_replaced_as_a_set_and_questions_do_not_share_a_folder(app, data, out):
@@ -197,7 +152,7 @@ def test_motion_is_not_referred_to_a_baseline_that_did_not_run(app, data, out):
         people.assign(mean_fd=0.1 + 0.1 * (people["group"] == "patient") + people["age"] / 100),
     )
     app(FAST, "--baselines none")
-    page = next(out.glob("group_*.html")).read_text()
+    page = page_in(out)
     assert "differ in head motion" in page and "The confounds baseline shows" not in page
 
 
@@ -225,34 +180,17 @@ def test_shuffled_labels_give_chance(app, data, out):
     write(data / "participants.tsv", people.assign(group=np.random.default_rng(0).permutation(people["group"])))
     app("group --skip-attribution --width 4 --max-epochs 1")
     assert abs(score(results_in(out), "dualpath-conn") - 0.5) < 0.12
-    assert "no better than chance" in next(out.glob("group_*.html")).read_text()
+    assert "The model does no better than chance" in page_in(out)
 
 
 @pytest.mark.parametrize("ready_made", [True, False])
 def test_a_dry_run_lists_choices_and_writes_nothing(ready_made, app, data, out):
-    flags = [] if ready_made and len(make_series(data, 8)) else ["--atlas", str(make_study(data))]
+    if ready_made:
+        make_series(data, 8)
+        flags = []
+    else:
+        flags = ["--atlas", str(make_study(data))]
     write(data / "participants.tsv", make_people(8)[1:])
     said = app(FAST, "--dry-run", flags)
     assert "patient is positive" in said and "Would exclude sub-01: missing label" in said and "MB of disk" in said
     assert not out.exists()
-
-
-@needs_shared
-def test_abide_as_downloaded(app, data, out):
-    table = INPUTS / "participants/abide1/Phenotypic_V1_0b_preprocessed1.csv"
-    chosen = (
-        pd.read_csv(table)
-        .query("FILE_ID != 'no_filename' and SITE_ID in ['PITT', 'NYU']")
-        .groupby(["SITE_ID", "DX_GROUP"])
-        .head(3)
-    )
-    lines = next(INPUTS.glob("timeseries/*.1D")).read_text().splitlines()
-    for n, name in enumerate(chosen["FILE_ID"]):
-        write(
-            data / f"Outputs/cpac/filt_noglobal/rois_cc200/{name}_rois_cc200.1D",
-            "\n".join([lines[0], *lines[1 + 9 * n : 61 + 9 * n]]),
-        )
-    app(FAST, "--skip-qc --participants-file", table)
-    people = results_in(out).read("cohort").query("included")
-    assert people["group"].value_counts().to_dict() == {"autism": 6, "control": 6} and people["mean_fd"].notna().all()
-    assert set(results_in(out).read("runs")["repetition_time"]) == {1.5, 2.0}
