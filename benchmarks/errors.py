@@ -45,10 +45,8 @@ def draw(folder: Path, rng: np.random.Generator, labels: str, amplitude: float) 
     site = rng.integers(3, size=FAMILIES)[family]
     restlessness = rng.normal(size=len(family))
     motion = 0.12 * np.exp(0.4 * restlessness[:, None] + 0.5 * rng.normal(size=runs.shape[:2]))
-    if labels == "per person":
-        label = rng.permutation(len(family)) % 2
-    else:
-        label = rng.permutation(FAMILIES)[family] % 2
+    order = rng.permutation(len(family)) if labels == "per person" else rng.permutation(FAMILIES)[family]
+    label = order % 2
     if labels == "site and motion":  # both shape the series and the odds of being a case; the label itself adds nothing
         label = (rng.logistic(size=len(family)) < site - 1 + restlessness).astype(int)
         runs = runs + rng.normal(size=(*runs.shape[:2], 1)) * rng.normal(0, 0.5, (3, 1, REGIONS))[site]

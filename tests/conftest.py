@@ -20,6 +20,13 @@ threadpool_limits(1)
 
 
 @pytest.fixture(autouse=True)
+def _quick_collections():
+    """Keep what is already imported out of garbage collection, which statsmodels forces in each Holm correction."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
 def _offline(monkeypatch, tmp_path_factory):
     """Use the filled data folder, so that no test downloads anything."""
     monkeypatch.setenv(

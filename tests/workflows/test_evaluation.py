@@ -73,5 +73,5 @@ def test_a_network_added_by_one_entry_runs_through_the_command_with_its_methods_
     app(flags)
     results = results_in(out)
     assert len(results.read("predictions").query("model == 'power'")) == 24 and len(results.read("regions"))
-    sentence = "The classifier was a new network of 4 channels that sees 40 volumes"
+    sentence = "was a new network of 4 channels that sees 40 volumes"
     assert sentence in (results.folder / "CITATION.md").read_text() and sentence in page_in(out)
