@@ -7,6 +7,7 @@ from bids_dpn.errors import DataError
 from bids_dpn.io.names import Name
 from bids_dpn.series.columns import column_matcher
 from bids_dpn.series.finding import find_series
+from bids_dpn.series.readers.abide import published_repetition_time
 from bids_dpn.series.reading import read_series
 from tests.helpers import INPUTS, needs_shared, write, write_series
 
@@ -35,7 +36,7 @@ def test_empty_regions_are_missing():
 def test_an_abide_file_keeps_its_first_row():
     (name,) = find_series(INPUTS / "timeseries", {})
     found = read_series(name, INPUTS / "timeseries")
-    assert (name["subject"], found.signal.columns[0], found.signal.columns[-1], found.measures.repetition_time) == (
+    assert (name["subject"], found.signal.columns[0], found.signal.columns[-1], published_repetition_time(name)) == (
         "0050642",
         "1",
         "200",
