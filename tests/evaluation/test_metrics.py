@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from bids_dpn.cohort.splits import by_column, stratified
+from bids_dpn.cohort.target import Target
 from bids_dpn.evaluation import metrics
 from bids_dpn.evaluation.engine import decided
 
@@ -36,14 +37,14 @@ def test_scores_equal_scikit_learns(seed):
         "weighted_f1": reference.f1_score(y, called, average="weighted", sample_weight=w),
         "brier": reference.brier_score_loss(y, table["probability"], sample_weight=w),
     }
-    assert {name: value[0] for name, value in metrics.weighted_scores(table, w[None]).items()} == pytest.approx(
-        expected
-    )
+    assert {name: value[0] for name, value in Target().metrics(table, w[None]).items()} == pytest.approx(expected)
 
 
 def test_the_interval_covers_the_true_auc():
     rng, truth = np.random.default_rng(0), stats.norm.cdf(1 / np.sqrt(2))
-    rows = pd.concat([metrics.summarise(predictions(rng, 160), 0).query("metric == 'auc'") for _ in range(100)])
+    rows = pd.concat(
+        [metrics.summarise(predictions(rng, 160), Target(), 0).query("metric == 'auc'") for _ in range(100)]
+    )
     assert 0.88 <= ((rows["ci_low"] < truth) & (truth < rows["ci_high"])).mean() < 1
 
 
