@@ -27,6 +27,9 @@ LONG = {
     "resolution": "res",
 }
 _PRODUCT = {LONG.get(key, key) for key in PRODUCT}
+# The entities that tell one scan from another. Any other, known or not, tells versions of one scan apart.
+SCAN = ("subject", "session", "task", "acquisition", "ceagent", "direction", "run")
+_OF_ATLAS = ("atlas", "segmentation", "space", "tpl")
 MNI_SPACES = ("MNI152NLin6Asym", "MNI152NLin2009cAsym")
 ANY = "*"
 
@@ -43,6 +46,13 @@ def _entities() -> dict[str, Entity]:
     return {name: entity for name, entity in (known | extra).items() if name not in unused}
 
 
+def _pairs(filename: str) -> dict[str, str]:
+    """Return every key-value pair with its whole value, such as denoiseScrubbing.2, where pybids stops at the dot."""
+    *parts, last = filename.split("_")
+    matches = [re.fullmatch(r"([a-zA-Z0-9]+)-(.+)", part) for part in (*parts, last.partition(".")[0])]
+    return {LONG.get(match[1], match[1]): match[2] for match in matches if match}
+
+
 @dataclass(frozen=True)
 class Name:
     """A file and the entities in its name."""
@@ -52,9 +62,15 @@ class Name:
 
     @classmethod
     def of(cls, path: Path) -> "Name":
-        """Parse the file's name alone; the folders above it may be called anything."""
-        found = parse_file_entities(f"/{path.name}", entities=_entities().values())
-        return cls(path, {key: int(value) if key == "run" else value for key, value in found.items()})
+        """Parse the file's name alone; the folders above it may be called anything.
+
+        Labels that go into the names of our outputs are read by pybids, so that they are valid in BIDS.
+        """
+        labels = SCAN + _OF_ATLAS if ".nii" in path.name else SCAN
+        found = _pairs(path.name) | parse_file_entities(f"/{path.name}", entities=[_entities()[key] for key in labels])
+        if str(found.get("run")).isdecimal():
+            found["run"] = int(found["run"])
+        return cls(path, found)
 
     def __getitem__(self, entity: str) -> Any:
         """Return an entity's value, or '' if the name lacks it."""
@@ -76,11 +92,24 @@ class Name:
 
     @property
     def acquisition(self) -> dict[str, Any]:
-        """The entities of `source`; run-01 and run-1 are equal here."""
-        return {key: value for key, value in self.entities.items() if key not in _PRODUCT}
+        """The BIDS entities of `source`; run-01 and run-1 are equal here."""
+        return {key: value for key, value in self.entities.items() if key in _entities() and key not in _PRODUCT}
+
+    @property
+    def scan(self) -> dict[str, Any]:
+        """The entities that say which scan the file comes from."""
+        return {key: self.entities[key] for key in SCAN if key in self.entities}
+
+    @property
+    def version(self) -> dict[str, Any]:
+        """The other entities, which say what was made of the scan."""
+        return {key: value for key, value in self.entities.items() if key not in SCAN}
 
     def passes(self, filters: Filters) -> bool:
-        """Tell whether each entity has one of the wanted values; None wants it absent."""
+        """Tell whether each entity has one of the wanted values; None wants it absent.
+
+        A run without a label is the first.
+        """
         return all(_accepts(key, self.entities.get(key), wanted) for key, wanted in filters.items())
 
     def companion(self, others: Iterable["Name"], same: Iterable[str] = ()) -> Path | None:
@@ -98,9 +127,10 @@ def _plain(key: str, value: Any) -> str:
 
 
 def _accepts(key: str, value: Any, wanted: list[Any]) -> bool:
+    choices = {_plain(key, choice) for choice in wanted if choice is not None}
     if value is None:
-        return None in wanted
-    return ANY in wanted or _plain(key, value) in {_plain(key, choice) for choice in wanted}
+        return None in wanted or (key == "run" and "1" in choices)
+    return ANY in wanted or _plain(key, value) in choices
 
 
 def preference(name: Name) -> tuple[Any, ...]:
@@ -115,7 +145,13 @@ def one_per_run(names: Iterable[Name]) -> list[Name]:
     return [chosen[source] for source in sorted(chosen)]
 
 
-def _filter_file(path: Path) -> dict[str, list[Any]]:
+def _in_some_name(key: str, root: Path | None) -> bool:
+    if root is None or not key.isalnum():
+        return False
+    return any(root.rglob(f"sub-*_{key}-*"))
+
+
+def _filter_file(path: Path, root: Path | None) -> dict[str, list[Any]]:
     content = read_json(path)
     query = content.get("bold", content.get("timeseries"))
     if not isinstance(query, dict):
@@ -130,9 +166,12 @@ def _filter_file(path: Path) -> dict[str, list[Any]]:
     }
     filters: dict[str, Any] = {}
     for key, value in query.items():
-        if (entity := LONG.get(key, key)) in _entities():
+        entity = LONG.get(key) or key
+        if key in ("datatype", "suffix", "extension"):
+            continue
+        if entity in _entities() or _in_some_name(key, root):
             filters[entity] = value if isinstance(value, list) else special.get(str(value), [value])
-        elif key not in ("datatype", "suffix", "extension"):
+        else:
             raise UsageError(
                 f"{path} filters on {key}, which is not an entity.{suggestion(key, _entities())} Use: "
                 f"{listing(_entities(), 40)}."
@@ -140,8 +179,11 @@ def _filter_file(path: Path) -> dict[str, list[Any]]:
     return filters
 
 
-def filters_from(options: Selection) -> dict[str, list[Any]]:
-    """Combine the filter file with the flags, which beat it."""
+def filters_from(options: Selection, root: Path | None = None) -> dict[str, list[Any]]:
+    """Combine the filter file with the flags, which beat it.
+
+    The file may name BIDS's entities, and any other that a file under `root` has.
+    """
     flags: dict[str, list[Any]] = {
         "subject": [label.removeprefix("sub-") for label in options.participant_label],
         "session": [label.removeprefix("ses-") for label in options.session_id],
@@ -149,5 +191,5 @@ def filters_from(options: Selection) -> dict[str, list[Any]]:
         "run": options.run_id,
         "space": [options.space] if options.space else [],
     }
-    from_file = _filter_file(options.bids_filter_file) if options.bids_filter_file else {}
+    from_file = _filter_file(options.bids_filter_file, root) if options.bids_filter_file else {}
     return from_file | {entity: values for entity, values in flags.items() if values}

@@ -1,5 +1,6 @@
 """Matching the columns of series to the regions of an atlas, by identity and never by position alone."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -7,6 +8,9 @@ import pandas as pd
 
 from bids_dpn.atlas.regions import numbered_regions
 from bids_dpn.errors import DataError, listing
+
+# These name confounds in most tables, but regions in some atlases. Only an atlas's table can make them regions.
+DOUBTFUL = re.compile(r"csf|wm|gm|gs|fd|tr|(white|gr[ae]y).?matter|global", re.IGNORECASE)
 
 
 def regions_of(headers: Sequence[tuple[str, ...]], atlas: str) -> pd.DataFrame:
@@ -17,6 +21,11 @@ def regions_of(headers: Sequence[tuple[str, ...]], atlas: str) -> pd.DataFrame:
         return numbered_regions(atlas, range(1, len(usual) + 1))
     similar = [header for header, _ in counts.most_common() if len(set(header) & set(usual)) > len(usual) / 2]
     names = list(dict.fromkeys(name for header in similar for name in header))
+    if doubtful := [name for name in names if DOUBTFUL.fullmatch(name)]:
+        raise DataError(
+            f"The series of atlas {atlas} have columns that may not be regions: {listing(doubtful)}. "
+            "Remove them, or give --atlas a label image whose table names them."
+        )
     if all(name.isdigit() for name in names):
         return numbered_regions(atlas, sorted(map(int, names)))
     return pd.DataFrame({"index": range(1, len(names) + 1), "name": names})
@@ -39,6 +48,10 @@ def column_matcher(regions: pd.DataFrame) -> Callable[[tuple[str, ...], object],
                 f"{path} has columns that are not regions of the atlas: {listing(unknown, 4)}. "
                 "Use series and a table of one atlas."
             )
-        return [rows[column] for column in header]
+        positions = [rows[column] for column in header]
+        counts = Counter(positions)
+        if twice := [column for column in header if counts[rows[column]] > 1]:
+            raise DataError(f"{path} has more than one column for a region: {listing(twice, 4)}. Give each region one.")
+        return positions
 
     return match

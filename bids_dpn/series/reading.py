@@ -11,16 +11,18 @@ import pandas as pd
 
 from bids_dpn.errors import DataError, listing
 from bids_dpn.formats import SERIES
-from bids_dpn.io.files import read_numbers, read_stored, reading
-from bids_dpn.io.limits import check_limit
+from bids_dpn.io.files import read_stored, reading
 from bids_dpn.io.names import Name
-from bids_dpn.io.sidecars import first_repetition_time, inherited
+from bids_dpn.io.sidecars import first_repetition_time, first_start_time, inherited
 from bids_dpn.series.cleaning import repair
 from bids_dpn.series.confounds import FD
 from bids_dpn.series.finding import atlas_of
 from bids_dpn.series.outcome import Measures, Series, Signal
-from bids_dpn.series.readers import giga, own, xcpd
-from bids_dpn.series.readers.layout import Layout, beside
+from bids_dpn.series.readers import extras, giga, own, xcpd
+from bids_dpn.series.readers.concatenations import is_concatenation
+from bids_dpn.series.readers.images import image_sidecars
+from bids_dpn.series.readers.layout import Layout
+from bids_dpn.series.readers.table import Table, read_series_table
 from bids_dpn.series.stored import series_of
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
@@ -29,94 +31,119 @@ MIN_VOLUMES = 16
 MOTION_MEANS = {FD: "mean_fd", "rmsd": "mean_rmsd", "dvars": "mean_dvars"}
 
 
-def _table(path: Path) -> tuple[list[str], Array]:
-    """Return a series' header, and its rows."""
-    separator = r"\s+" if path.suffix == ".1D" else "\t"
-    with reading(path, "a table of numbers"), path.open(encoding="utf-8-sig") as file:
-        header = re.split(separator, file.readline(1 << 20).strip().removeprefix("# "))
-    check_limit(path, len(header), "regions")
-    values = read_numbers(path, separator).to_numpy()[:, : len(header)]
-    return [column.strip().removeprefix("#").strip() for column in header], values
-
-
 def _columns(name: Name, root: Path, header: list[str]) -> tuple[str, ...]:
     """Identify each column's region: by name, by label, or as '@n' for the atlas's nth region."""
-    fractions = [column for column in header if re.fullmatch(r"[-+]?\d*\.\d*[1-9]\d*([eE][-+]?\d+)?", column)]
-    if len(fractions) > len(header) / 2:
-        raise DataError(f"{name.path} has no header row. Add one that names each region.")
+    header = [re.sub(r"^(\d+)[.,]0+$", r"\1", column) for column in header]
     if repeated := [column for column, count in Counter(header).items() if count > 1]:
         raise DataError(f"{name.path} has more than one column for {listing(repeated)}. Give each region one.")
     if set(header) == {str(number) for number in range(len(header))}:
         return giga.numbered_columns(name, root, atlas_of(name), header)
-    return tuple(re.sub(r"^(\d+)\.0$", r"\1", column) for column in header)
+    return tuple(header)
 
 
-def _layout(name: Name, rows: int, sidecar: dict[str, Any]) -> Layout | None:
+def _layout(name: Name, root: Path, table: Table, sidecar: dict[str, Any], motion: pd.DataFrame) -> Layout | None:
     """Ask each app's reader in turn. Return None if nothing says which volumes were censored."""
+    rows = len(table.values)
     with reading(name.path, "a series with its sidecar"):
-        return own.layout(name, rows, sidecar) or xcpd.layout(name, rows) or giga.layout(rows, sidecar)
-
-
-def _in_place(name: Name, rows: Array, present: Array) -> tuple[Array, Array]:
-    """Return the z-scored series with a row for every acquired volume, and which of them had to be interpolated."""
-    whole = np.full((len(present), rows.shape[1]), np.nan)
-    whole[present] = rows
-    blank: Any = ~np.isfinite(whole).any(axis=1)
-    if (~blank).sum() < MIN_VOLUMES or rows.shape[1] < 2:
+        if ours := own.layout(name, rows, sidecar):
+            return ours
+        layout = giga.layout(name, root, rows, sidecar) or xcpd.layout(name, root, rows, motion)
+    if table.empty_lines and not (layout and layout.censored[layout.present].sum() >= len(table.empty_lines)):
         raise DataError(
-            f"{name.path} has {(~blank).sum()} usable rows of {rows.shape[1]} tab-separated columns; "
+            f"{name.path} has an empty row at line {table.empty_lines[0]}. "
+            "Fill it with n/a if it is a censored volume, and otherwise remove it."
+        )
+    return layout
+
+
+def _timing_lost(name: Name, table: Table, layout: Layout) -> bool:
+    """Tell whether another app's rows cannot be given their times."""
+    unexplained_gaps = layout.present.all() and extras.skips_volumes(table)
+    return bool(layout.unplaced or layout.uncertain or unexplained_gaps or is_concatenation(name))
+
+
+def _in_place(name: Name, rows: Array, layout: Layout, *, ours: bool) -> tuple[Array, Array]:
+    """Return the series with a row for every acquired volume, and which rows are filler.
+
+    What another app put in its censored rows is replaced. Only real rows set the mean and SD of the z-scores.
+    """
+    whole = np.full((len(layout.present), rows.shape[1]), np.nan)
+    whole[layout.present] = rows
+    blank = ~np.isfinite(whole).any(axis=1)
+    filler: Array = blank | layout.censored
+    filler[: layout.dummies] = True
+    if (~filler).sum() < MIN_VOLUMES or rows.shape[1] < 2:
+        raise DataError(
+            f"{name.path} has {(~filler).sum()} usable rows of {rows.shape[1]} regions; "
             f"at least {MIN_VOLUMES} rows of 2 are needed. Leave the run out."
         )
-    complete = np.isfinite(whole[~blank]).all(axis=0)
-    return zscore(repair(np.where(complete, whole, 0), blank)), blank
+    to_fill = blank if ours else filler
+    complete = np.isfinite(whole[~to_fill]).all(axis=0)
+    whole = repair(np.where(complete, whole, 0), to_fill)
+    real = whole[~filler]
+    has_signal = np.isfinite(zscore(real)[0])
+    return (whole - real.mean(axis=0)) / np.where(has_signal, real.std(axis=0), np.nan), filler
 
 
-def _motion(name: Name) -> pd.DataFrame:
-    """Return the columns that we use of a run's motion table. It is empty if there is none."""
-    if path := beside(name, "motion.tsv"):
-        return read_numbers(path, columns=MOTION_MEANS.__contains__)
-    return pd.DataFrame()
+def _motion_in_place(motion: pd.DataFrame, layout: Layout) -> pd.DataFrame | None:
+    """Return the motion table indexed by acquired volume, or None if its length fits no reading."""
+    if layout.unplaced:
+        return None
+    volumes = np.arange(len(layout.present))
+    for covered in (volumes, volumes[layout.dummies :], volumes[layout.present]):
+        if len(motion) == len(covered):
+            return motion.set_axis(covered)
+    return None
 
 
-def _repetition_time(name: Name, root: Path, sidecars: list[Path]) -> float:
-    """Return the repetition time from the series' own sidecars, else from its image's; NaN if none gives it."""
-    if tr := first_repetition_time(sidecars):
-        return tr
-    of_images = sorted(name.path.parent.glob(f"{name.source}_space-*_bold.json"))
-    return first_repetition_time(of_images + inherited(name, (root,), "_bold.json")) or np.nan
+def _motion(motion: pd.DataFrame, layout: Layout) -> tuple[Array, dict[str, Any]]:
+    """Return each acquired volume's FD, or NaN, and the run's mean motion after its dummy volumes."""
+    displacement = np.full(len(layout.present), np.nan)
+    if (placed := _motion_in_place(motion, layout)) is not None:
+        if FD in placed:
+            displacement[placed.index] = placed[FD].fillna(0)  # the first volume has none
+        motion = placed[placed.index >= layout.dummies]
+    return displacement, {MOTION_MEANS[str(column)]: mean for column, mean in motion.mean().items()}
+
+
+def _repaired_share(layout: Layout, filler: Array) -> float:
+    """Return the share of the volumes after the dummy ones that were censored, wherever they lay."""
+    after_dummies = filler[layout.dummies :]
+    return float(after_dummies.sum() + layout.unmarked + layout.unplaced) / (len(after_dummies) + layout.unplaced)
 
 
 def read_series(name: Name, root: Path) -> Series:
-    """Read a series. Volumes that another app dropped or blanked are put back in place, by interpolation."""
-    header, rows = _table(name.path)
+    """Read a series. Volumes that another app cut, dropped, blanked or interpolated are filled in their places."""
+    table = read_series_table(name.path)
     sidecars = inherited(name, (root,), "_timeseries.json")
     sidecar: dict[str, Any] = {}
     for path in reversed(sidecars):
         sidecar |= read_stored(path, SERIES)
-    stated = _layout(name, len(rows), sidecar)
-    layout = stated or Layout(np.zeros(len(rows), bool), np.ones(len(rows), bool))
-    values, blank = _in_place(name, rows, layout.present)
-    repaired = layout.censored | blank
+    ours = own.wrote(sidecar)
+    regions = list(range(len(table.header))) if ours and not table.text else extras.region_columns(name.path, table)
 
-    motion = _motion(name)
-    displacement = np.full(len(values), np.nan)
-    if FD in motion and len(motion) == len(values):
-        displacement = np.nan_to_num(motion[FD].to_numpy())  # the first volume has none
-    means = {MOTION_MEANS[column]: mean for column, mean in motion.mean().items()}
-    if isinstance(sidecar.get("MeanFramewiseDisplacement"), int | float):
+    motion = xcpd.motion(name)
+    stated = _layout(name, root, table, sidecar, motion)
+    layout = stated or Layout.whole(len(table.values))
+    values, filler = _in_place(name, table.values[:, regions], layout, ours=ours)
+    displacement, means = _motion(motion, layout)
+    if isinstance(sidecar.get("MeanFramewiseDisplacement"), int | float) and not (
+        layout.dummies and "mean_fd" in means
+    ):
         means["mean_fd"] = sidecar["MeanFramewiseDisplacement"]
 
-    share = np.nan
-    if stated or blank.any():
-        share = (repaired.sum() + layout.unplaced) / (len(values) + layout.unplaced)
-    series = series_of(sidecar, name.path) if own.wrote(sidecar) else Series(Measures(), name.path)
+    series = series_of(sidecar, name.path) if ours else Series(Measures(), name.path)
+    if not ours:
+        sidecars += image_sidecars(name, root)
     measures = replace(
         series.measures,
-        repetition_time=_repetition_time(name, root, sidecars),
+        repetition_time=first_repetition_time(sidecars) or np.nan,
+        start_time=first_start_time(sidecars),
         volumes=len(values),
-        repaired=share,
-        timing_lost=layout.unplaced > 0,
+        repaired=_repaired_share(layout, filler) if stated or filler.any() else np.nan,
+        timing_lost=not ours and _timing_lost(name, table, layout),
         **means,
     )
-    signal = Signal(values.astype("f4"), _columns(name, root, header), repaired, displacement)
+    columns = _columns(name, root, [table.header[position] for position in regions])
+    signal = Signal(values.astype("f4"), columns, filler, displacement, layout.dummies)
     return replace(series, measures=measures, signal=signal)

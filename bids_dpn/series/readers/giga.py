@@ -1,5 +1,6 @@
 """giga_connectome's series, whose sidecar counts the dropped volumes and whose columns are numbered from 0."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,18 +9,21 @@ import numpy as np
 from bids_dpn.errors import DataError
 from bids_dpn.io.images import read_volume
 from bids_dpn.io.names import Name
-from bids_dpn.series.readers.layout import Layout
+from bids_dpn.series.readers.layout import Layout, generated_by, volume_count
 
 UNSTEADY = "NumberOfVolumesDiscardedByNonsteadyStatesDetector"
 SCRUBBED = "NumberOfVolumesDiscardedByMotionScrubbing"
 
 
-def layout(rows: int, sidecar: dict[str, Any]) -> Layout | None:
-    """Return the layout that the sidecar gives, or None if it counts no dropped volumes."""
+def layout(name: Name, root: Path, rows: int, sidecar: dict[str, Any]) -> Layout | None:
+    """Return the layout that the sidecar gives, or None for another app's series.
+
+    Non-steady-state and scrubbed volumes are dropped in every version, but counted only from 0.6 on.
+    """
     if UNSTEADY not in sidecar and SCRUBBED not in sidecar:
-        return None
-    present = np.arange(-int(sidecar.get(UNSTEADY, 0)), rows) >= 0
-    return Layout(~present, present, int(sidecar.get(SCRUBBED, 0)))
+        return replace(Layout.whole(rows), uncertain=True) if generated_by(root, "gigaconnectome") else None
+    unsteady, scrubbed = (volume_count(name.path, key, sidecar.get(key, 0)) for key in (UNSTEADY, SCRUBBED))
+    return replace(Layout.whole(rows), unplaced=scrubbed).after_cut(unsteady)
 
 
 def numbered_columns(name: Name, root: Path, atlas: str, header: list[str]) -> tuple[str, ...]:
@@ -27,7 +31,8 @@ def numbered_columns(name: Name, root: Path, atlas: str, header: list[str]) -> t
 
     They are numbered after dropping the labels that were lost from the participant's own copy of the atlas.
     """
-    copies = sorted(root.glob(f"atlases/{name.participant}/**/*-{atlas}_*dseg.nii*"))
+    images = sorted(root.glob(f"atlases/{name.participant}/**/*-{atlas}_*dseg.nii*"))
+    copies = [path for path in images if Name.of(path)["session"] in ("", name["session"])]
     if not copies:
         return tuple(f"@{column}" for column in header)
     labels = np.setdiff1d(read_volume(copies[0]).data.round().astype(int), [0])

@@ -1,0 +1,38 @@
+"""Finding the sidecars of the images that another app's series was made from, which hold its timing."""
+
+import os
+from pathlib import Path
+
+from bids_dpn.io.names import Name
+from bids_dpn.io.sidecars import inherited, raw_folders
+from bids_dpn.series.readers.layout import GRID, description
+
+OF_IMAGE = ("reconstruction", "part", "echo")
+
+
+def _preprocessed(root: Path) -> list[Path]:
+    """List the folders that a derivative names, or holds, as its preprocessed input."""
+    links = description(root).get("DatasetLinks")
+    link = links.get("preprocessed") if isinstance(links, dict) else None
+    folders = [root / link.removeprefix("file://")] if isinstance(link, str) else []
+    return [folder for folder in (*folders, root / "sourcedata" / "fmriprep") if os.access(folder, os.R_OK | os.X_OK)]
+
+
+def _of_images(name: Name, folder: Path) -> list[Path]:
+    """List the sidecars of a scan's processed images in a folder, those most like the series first."""
+    found = []
+    for image in map(Name.of, sorted(folder.glob(f"{name.participant}_*_bold.json"))):
+        is_processed = any(image[key] for key in (*GRID, "desc"))
+        agrees = all(image[key] in ("", name[key]) for key in OF_IMAGE)
+        if image.scan == name.scan and is_processed and agrees:
+            found.append(image)
+    found.sort(key=lambda image: -len(image.entities.items() & name.entities.items()))
+    return [image.path for image in found if image.path.is_file()]
+
+
+def image_sidecars(name: Name, root: Path) -> list[Path]:
+    """List them from the nearest on: beside the series, in the preprocessed dataset, and in the raw one."""
+    sidecars = _of_images(name, name.path.parent) + inherited(name, (root,), "_bold.json")
+    for folder in _preprocessed(root):
+        sidecars += _of_images(name, folder / name.path.parent.relative_to(root))
+    return sidecars + [path for path in inherited(name, tuple(raw_folders(root)), "_bold.json") if path.is_file()]
