@@ -5,19 +5,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from bids_dpn.errors import DataError
 from bids_dpn.io.files import reading
 from bids_dpn.io.limits import check_limit
-from bids_dpn.io.tables import MISSING
+from bids_dpn.io.tables import MISSING, read_text
 from bids_dpn.types import Array
 
 FLAGS = {"true": 1.0, "false": 0.0}
 FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-REMEDY = "Save it as UTF-8 text, with a header row and a tab between columns."
+REMEDY = "Save it as text, with a header row and a tab between columns."
 
 
 @dataclass(frozen=True)
@@ -39,17 +38,17 @@ def without_hash(column: str) -> str:
     return re.sub(r"_hash-[a-zA-Z0-9+]+$", "", column)
 
 
-def _rows(path: Path, file: TextIO) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield the number and the cells of each line that is not blank. The header settles the separator."""
     separator = ""
-    for number, line in enumerate(file, 1):
-        if not line.strip(" \r\n\x1a"):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if not line.strip(" \x1a"):
             continue
         if path.suffix == ".1D":
             yield number, line.removeprefix("# ").split()
             continue
         separator = separator or next((mark for mark in "\t;,|" if mark in line), " ")
-        yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=False))
+        yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 class _Cells:
@@ -107,9 +106,9 @@ def read_series_table(path: Path) -> Table:
     reader = _Cells()
     rows: list[Array] = []
     empty_lines: dict[int, int] = {}  # by row
-    with reading(path, "a table of numbers", REMEDY), path.open(encoding="utf-8-sig") as file:
+    with reading(path, "a table of numbers", REMEDY):
         check_limit(path, path.stat().st_size, "bytes")
-        lines = _rows(path, file)
+        lines = _rows(path)
         header = _header(path, next(lines, (0, []))[1])
         for line, cells in lines:
             if not rows and len(cells) == len(header) + 1 and cells[0].isdecimal() and cells[-1].strip():
