@@ -145,10 +145,8 @@ def one_per_run(names: Iterable[Name]) -> list[Name]:
     return [chosen[source] for source in sorted(chosen)]
 
 
-def _in_some_name(key: str, root: Path | None) -> bool:
-    if root is None or not key.isalnum():
-        return False
-    return any(root.rglob(f"sub-*_{key}-*"))
+def _in_some_name(key: str, root: Path) -> bool:
+    return key.isalnum() and any(root.rglob(f"sub-*_{key}-*"))
 
 
 def _filter_file(path: Path, root: Path | None) -> dict[str, list[Any]]:
@@ -169,7 +167,7 @@ def _filter_file(path: Path, root: Path | None) -> dict[str, list[Any]]:
         entity = LONG.get(key) or key
         if key in ("datatype", "suffix", "extension"):
             continue
-        if entity in _entities() or _in_some_name(key, root):
+        if entity in _entities() or root is None or _in_some_name(key, root):
             filters[entity] = value if isinstance(value, list) else special.get(str(value), [value])
         else:
             raise UsageError(
@@ -182,7 +180,7 @@ def _filter_file(path: Path, root: Path | None) -> dict[str, list[Any]]:
 def filters_from(options: Selection, root: Path | None = None) -> dict[str, list[Any]]:
     """Combine the filter file with the flags, which beat it.
 
-    The file may name BIDS's entities, and any other that a file under `root` has.
+    Given the input's `root`, stop at a key that is neither an entity of BIDS nor in the name of a file there.
     """
     flags: dict[str, list[Any]] = {
         "subject": [label.removeprefix("sub-") for label in options.participant_label],
