@@ -8,6 +8,7 @@ import pandas as pd
 
 from bids_dpn.atlas.regions import numbered_regions
 from bids_dpn.errors import DataError, listing
+from bids_dpn.io.tables import simplified
 
 # These name confounds in most tables, but regions in some atlases. Only an atlas's table can make them regions.
 DOUBTFUL = re.compile(r"csf|wm|gm|gs|fd|tr|(white|gr[ae]y).?matter|global", re.IGNORECASE)
@@ -20,7 +21,9 @@ def regions_of(headers: Sequence[tuple[str, ...]], atlas: str) -> pd.DataFrame:
     if usual[0].startswith("@"):
         return numbered_regions(atlas, range(1, len(usual) + 1))
     similar = [header for header, _ in counts.most_common() if len(set(header) & set(usual)) > len(usual) / 2]
-    names = list(dict.fromkeys(name for header in similar for name in header))
+    spellings = {simplified(name) for name in usual}  # another spelling of a usual name is no further region
+    others = [name for header in similar for name in header if simplified(name) not in spellings]
+    names = list(dict.fromkeys([*usual, *others]))
     if doubtful := [name for name in names if DOUBTFUL.fullmatch(name)]:
         raise DataError(
             f"The series of atlas {atlas} have columns that may not be regions: {listing(doubtful)}. "

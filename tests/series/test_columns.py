@@ -111,13 +111,19 @@ def test_a_spreadsheets_copy_gives_the_same_values(text, encoding, data):
     [
         (with_column("", RNG.random(40)), "no name in column 1"),
         ("My series\t\t\n" + TEXT, "title"),
+        (TEXT.replace("\n", "\n-\t-\t-\n", 1), "line 2 holds '-'"),
         (TEXT + "Total\t1\t2\n", "line 42 holds 'Total'"),
         (TEXT + "0.5\t0.", "line 42 has 2 values"),
         (TEXT + "1,234\t0.5\t0.5\n", "thousands or decimals"),
         (TEXT + "\t\t\n0.5\t0.5\t0.5\n", "empty row at line 42"),
     ],
-    ids="unnamed title total cut-off thousands empty-row".split(),
+    ids="unnamed title units total cut-off thousands empty-row".split(),
 )
 def test_what_could_be_read_two_ways_is_refused(text, message, data):
     with pytest.raises(DataError, match=message):
         read(data, text)
+
+
+def test_another_spelling_of_a_name_is_not_another_region():
+    headers = [("a", "b", "left c")] * 2 + [("a", "b", "LEFT_C"), ("a", "b", "d")]
+    assert regions_of(headers, "Toy")["name"].tolist() == ["a", "b", "left c", "d"]

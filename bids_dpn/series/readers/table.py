@@ -11,9 +11,10 @@ import numpy as np
 from bids_dpn.errors import DataError
 from bids_dpn.io.files import reading
 from bids_dpn.io.limits import check_limit
-from bids_dpn.io.tables import MISSING, read_text
+from bids_dpn.io.tables import read_text
 from bids_dpn.types import Array
 
+MISSING = {"", "n/a", "na", "#n/a", "<na>", "null"}  # not a dash, which a row of units may hold
 FLAGS = {"true": 1.0, "false": 0.0}
 FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 REMEDY = "Save it as text, with a header row and a tab between columns."
