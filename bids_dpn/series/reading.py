@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.errors import DataError, listing
-from bids_dpn.formats import SERIES
+from bids_dpn.formats import SERIES, SPLINE
 from bids_dpn.io.files import read_stored, reading
 from bids_dpn.io.names import Name
 from bids_dpn.io.sidecars import first_repetition_time, first_start_time, inherited
@@ -62,25 +62,26 @@ def _timing_lost(name: Name, table: Table, layout: Layout) -> bool:
     return bool(layout.unplaced or layout.uncertain or unexplained_gaps or is_concatenation(name))
 
 
-def _in_place(name: Name, rows: Array, layout: Layout, *, ours: bool) -> tuple[Array, Array]:
+def _in_place(name: Name, rows: Array, layout: Layout, sidecar: dict[str, Any]) -> tuple[Array, Array]:
     """Return the series with a row for every acquired volume, and which rows are filler.
 
-    What another app put in its censored rows is replaced. Only real rows set the mean and SD of the z-scores.
+    What another app put in its censored rows is replaced. Only real rows set the mean and SD of the z-scores, except in
+    the series of version 0.1.0, which keep the scale that models were trained on.
     """
     whole = np.full((len(layout.present), rows.shape[1]), np.nan)
     whole[layout.present] = rows
     blank = ~np.isfinite(whole).any(axis=1)
     filler: Array = blank | layout.censored
     filler[: layout.dummies] = True
-    if (~filler).sum() < MIN_VOLUMES or rows.shape[1] < 2:
+    to_fill = blank if own.wrote(sidecar) else filler
+    if (~to_fill).sum() < MIN_VOLUMES or rows.shape[1] < 2:
         raise DataError(
-            f"{name.path} has {(~filler).sum()} usable rows of {rows.shape[1]} regions; "
+            f"{name.path} has {(~to_fill).sum()} usable rows of {rows.shape[1]} regions; "
             f"at least {MIN_VOLUMES} rows of 2 are needed. Leave the run out."
         )
-    to_fill = blank if ours else filler
     complete = np.isfinite(whole[~to_fill]).all(axis=0)
     whole = repair(np.where(complete, whole, 0), to_fill)
-    real = whole[~filler]
+    real = whole if sidecar.get("Repair") == SPLINE else whole[~filler]
     has_signal = np.isfinite(zscore(real)[0])
     return (whole - real.mean(axis=0)) / np.where(has_signal, real.std(axis=0), np.nan), filler
 
@@ -125,7 +126,7 @@ def read_series(name: Name, root: Path) -> Series:
     motion = xcpd.motion(name)
     stated = _layout(name, root, table, sidecar, motion)
     layout = stated or Layout.whole(len(table.values))
-    values, filler = _in_place(name, table.values[:, regions], layout, ours=ours)
+    values, filler = _in_place(name, table.values[:, regions], layout, sidecar)
     displacement, means = _motion(motion, layout)
     if isinstance(sidecar.get("MeanFramewiseDisplacement"), int | float) and not (
         layout.dummies and "mean_fd" in means
