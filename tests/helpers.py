@@ -189,7 +189,7 @@ def prepare(data, **options):
     workspace = Workspace(Executor(1), dataset.work)
     (plan,) = plan_analyses(dataset, config)
     screened = screen_plan(plan, config, workspace.executor)
-    sample = sample_of(plan, screened, dataset, config)
+    sample = sample_of(plan, screened, dataset)
     return Prepared(config, plan, sample, screened.loaded, scheme_of(sample, config, workspace), workspace)
 
 

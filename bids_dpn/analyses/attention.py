@@ -42,7 +42,7 @@ def _traces(sample: Sample, attributions: Attributions, film: Film) -> dict[str,
 def _without_filler(attention: pd.DataFrame, repaired: pd.DataFrame, labels: Array) -> Array:
     """Return (people, volumes) of attention, with NaN where it may only be a response to filler.
 
-    That is at repaired volumes and, at moments where one group has more of those, as far around them as the encoder sees.
+    That is at repaired volumes and, where one group has more of those, as far around them as the encoder sees.
     """
     filler = repaired.to_numpy() > 0
     nearby = ndimage.maximum_filter1d(filler, 2 * events.REACH + 1, axis=1)

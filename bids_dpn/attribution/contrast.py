@@ -38,7 +38,9 @@ def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame) 
 def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Compare each path's (people, regions) between the groups, correcting over all paths and regions at once.
 
-    NaN marks a person who lacks a region. Returns the table `contrast` and, where the regions form several networks, `enrichment`.
+    NaN marks a person who lacks a region.
+
+    Returns the table `contrast` and, where the regions form several networks, `enrichment`.
     """
     paths = list(signed)
     values = np.hstack(list(signed.values()))

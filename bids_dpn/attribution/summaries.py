@@ -28,8 +28,8 @@ class MapKey(NamedTuple):
 class Attributions:
     """The attribution (IG) of a cohort's runs, in brief.
 
-    `runs` has each run's source, group, fold and weight, with the cohort's timing. `missing`, (runs, regions), marks the
-    regions that a run lacks, whose attribution is zero. By path, and (runs, regions):
+    `runs` has each run's source, group, fold and weight, with the cohort's timing. `missing`, (runs, regions), marks
+    the regions that a run lacks, whose attribution is zero. By path, and (runs, regions):
 
         size     sum over time of |IG|
         signed   sum over time of IG

@@ -56,7 +56,7 @@ class Sample:
 
     @property
     def confounds(self) -> pd.DataFrame:
-        """What tests adjust for besides `missingness`: age, sex, site, motion, run duration and the covariates that were named."""
+        """What tests adjust for besides `missingness`: age, sex, site, motion, run duration and named covariates."""
         usual = self.members[["age", "sex", "site", "mean_fd", "duration"]].round({"duration": 3})
         return usual.assign(**self.cohort.covariates).dropna(axis=1, how="all")
 

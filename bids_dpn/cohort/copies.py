@@ -55,7 +55,7 @@ def _best_correlation(first: Array, second: Array) -> float:
 
 
 def _connected(pairs: list[tuple[int, int]], count: int) -> Array:
-    """Number `count` items so that those which pairs connect share a number."""
+    """Return a number for each of `count` items, which those that pairs connect share."""
     first, second = np.array(pairs, int).reshape(-1, 2).T
     graph = scipy.sparse.coo_array((np.ones(len(pairs)), (first, second)), shape=(count, count))
     return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]

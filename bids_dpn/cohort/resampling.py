@@ -38,7 +38,7 @@ def resample(series: Array, tr: float, target: float) -> Array:
 def resample_volumes(signal: Signal, tr: float, times: Array) -> Array:
     """Return what is known of the volumes at `times`, in seconds from the run's first one.
 
-    A new volume counts as repaired if it lies nearer to a repaired one than to any other, or a whole step outside the run.
+    A new volume counts as repaired if its nearest acquired one is, or if it lies a whole step outside the run.
     """
     acquired = np.arange(len(signal.values)) * tr
     volumes = np.empty(len(times), VOLUME)

@@ -26,7 +26,7 @@ def _seal_of(path: Path) -> Path:
 
 
 def seal(path: Path, *companions: Path) -> None:
-    """Mark a file of the work folder, with any beside it that belong to it, as finished. This records their checksums."""
+    """Mark a file of the work folder as finished, with any beside it that belong to it, by their checksums."""
     write_files({_seal_of(path): to_json({file.name: checksum(file) for file in (path, *companions)})})
 
 

@@ -54,7 +54,7 @@ def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
     elif not _beats_chance(auc["ci_low"]):
         yield f"The model does no better than chance: the interval of its AUC reaches {CHANCE}."
     elif confounds is not None and auc["value"] <= confounds["value"]:
-        yield "The model does no better than covariates, motion, run duration and missing data do without any brain data."
+        yield "The model does no better than covariates, motion, run duration and missing data do without the brain."
 
 
 def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:

@@ -13,9 +13,10 @@ from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.names import MNI_SPACES, Filters, Name, preference
 from bids_dpn.options.groups import Cleaning
 from bids_dpn.series.bold import BoldRun
+from bids_dpn.series.finding import atlas_images
 from bids_dpn.series.job import Job
 from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
-from bids_dpn.series.stored import atlas_images, keep_atlas
+from bids_dpn.series.stored import keep_atlas
 
 log = logging.getLogger(__name__)
 

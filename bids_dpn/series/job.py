@@ -13,8 +13,8 @@ from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
 from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset
-from bids_dpn.io.files import digest, read_json, reading, to_json, to_tsv, write_files
-from bids_dpn.io.sidecars import first_repetition_time, inherited
+from bids_dpn.io.files import digest, reading, to_json, to_tsv, write_files
+from bids_dpn.io.sidecars import first_repetition_time, first_start_time, inherited
 from bids_dpn.options.groups import Cleaning
 from bids_dpn.series.bold import BoldRun
 from bids_dpn.series.cleaning import REPAIR
@@ -113,17 +113,6 @@ class Job:
         """Return the repetition time that the image's own sidecars give."""
         return first_repetition_time(self._sidecars())
 
-    def _start_time(self) -> float:
-        """Return the time of the first volume, which slice-timing correction moves to about half a TR."""
-        for path in self._sidecars():
-            start = read_json(path).get("StartTime")
-            if start is None:
-                continue
-            if not isinstance(start, int | float) or not np.isfinite(start):
-                raise DataError(f"{path} gives a StartTime of {start!r}. Write it in seconds, such as 0.96.")
-            return float(start)
-        return 0.0
-
     def _is_dropped(self) -> bool:
         """Tell whether an input is a link whose content was removed, as by `datalad drop`."""
         paths = [self.run.name.path, self.run.mask, self.run.confounds]
@@ -157,7 +146,7 @@ class Job:
             described = paths[-1].with_suffix(".json")  # says which confounds are aCompCor's combined components
             if described.exists():
                 paths.append(described)
-            inputs = digest([_fingerprint(path) for path in paths], tr, self._start_time())
+            inputs = digest([_fingerprint(path) for path in paths], tr, first_start_time(self._sidecars()))
         except (DataError, MissingInputError):
             inputs = None
         return {
@@ -215,7 +204,7 @@ class Job:
             bold, mask, confounds, tr = self._inputs()
             result = extract(bold, mask, confounds, tr, self.parcellation(), self.settings)
             sidecar = identity | _quality(tr, result.confounds, result.degrees_of_freedom)
-            sidecar["StartTime"] = self._start_time()
+            sidecar["StartTime"] = first_start_time(self._sidecars())
             if not self.stated_tr():
                 sidecar["GivenRepetitionTime"] = tr
             self._write(result, sidecar | {"SoftwareVersion": __version__})

@@ -18,12 +18,12 @@ from bids_dpn.execution.executor import Executor
 from bids_dpn.io.names import MNI_SPACES, Name
 from bids_dpn.series.cleaning import REPAIR
 from bids_dpn.series.columns import column_matcher, regions_of
-from bids_dpn.series.finding import atlas_of
+from bids_dpn.series.finding import atlas_images, atlas_of
 from bids_dpn.series.outcome import Failed, Recipe, RunOutcome, Series, Signal
 from bids_dpn.series.readers import abide
 from bids_dpn.series.reading import read_series
 from bids_dpn.series.sources import Source, check_alike
-from bids_dpn.series.stored import RunFiles, atlas_images, outcome_of
+from bids_dpn.series.stored import RunFiles, outcome_of
 
 log = logging.getLogger(__name__)
 

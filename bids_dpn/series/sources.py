@@ -16,9 +16,8 @@ from bids_dpn.io.names import ANY, Filters, Name, filters_from, one_per_run
 from bids_dpn.options.groups import Cleaning, Extraction, Selection, validated
 from bids_dpn.series.batch import jobs_by_acquisition
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
-from bids_dpn.series.finding import atlas_of, find_series
+from bids_dpn.series.finding import atlas_images, atlas_of, check_each_scan_once, find_series, one_version
 from bids_dpn.series.job import Job
-from bids_dpn.series.stored import atlas_images
 
 log = logging.getLogger(__name__)
 
@@ -79,22 +78,12 @@ def _one_atlas(names: list[Name], root: Path, choice: str | None) -> str:
     raise UsageError(f"{root} has series of the atlases {listing(present)}. Choose one with --atlas.")
 
 
-def _ready_made(task: str, names: list[Name], root: Path, options: Extraction) -> Source:
+def _ready_made(task: str, names: list[Name], root: Path, options: Extraction, filters: Filters) -> Source:
     atlas = _one_atlas(names, root, options.atlas)
-    names = [name for name in names if atlas_of(name) == atlas]
-    for entity in ("desc", "scale", "nroi"):
-        if len(kinds := sorted({name[entity] for name in names})) > 1:
-            raise UsageError(
-                f"{root} has series made in different ways ({entity}: {listing(kind or 'none' for kind in kinds)}), "
-                "which cannot be mixed. "
-                f'Choose one with a --bids-filter-file that holds {{"bold": {{"{entity}": "{kinds[-1]}"}}}}.'
-            )
-    if options.given(Cleaning):
-        log.warning(
-            "These series are ready-made and are not cleaned again, so %s have no effect.",
-            listing(options.given(Cleaning)),
-        )
-    return Source(task, one_per_run(names), [], root, atlas, options.atlas if is_file(options.atlas) else None)
+    names = one_version([name for name in names if atlas_of(name) == atlas], root, filters)
+    if given := options.given(Cleaning):
+        log.warning("These series are ready-made and are not cleaned again, so %s have no effect.", listing(given))
+    return Source(task, names, [], root, atlas, options.atlas if is_file(options.atlas) else None)
 
 
 def _atlas_to_extract(existing: list[Name], output: Path, choice: str | None) -> str | None:
@@ -117,6 +106,7 @@ def _attempted_version(versions: list[Job]) -> Job:
 
 def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extraction) -> Source:
     """Plan extraction with the atlas and settings of the series that exist, except where options say otherwise."""
+    check_each_scan_once(one_per_run(run.name for run in runs), dataset.root)
     sources = {run.name.source for run in runs}
     their_series = find_series(dataset.output, {"subject": list({run.name["subject"] for run in runs})})
     existing = [name for name in their_series if name.source in sources]
@@ -190,7 +180,7 @@ def _tasks(names: list[Name], root: Path, selection: Selection, filters: Filters
 
 def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
     """Return a source for each task asked for, or for the only one."""
-    filters = filters_from(selection)
+    filters = filters_from(selection, dataset.root)
     runs, names, root = _selected(dataset, filters)
     if not names:
         raise nothing_selected(dataset.root, filters)
@@ -206,6 +196,6 @@ def find_sources(dataset: Dataset, selection: Selection, options: Extraction) ->
         if runs:
             source = _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options)
         else:
-            source = _ready_made(task, [name for name in names if name["task"] == task], root, options)
+            source = _ready_made(task, [name for name in names if name["task"] == task], root, options, filters)
         sources.append(replace(source, other_runs=[name for name in passed_over if name["task"] == task]))
     return sources

@@ -128,11 +128,3 @@ def keep_atlas(output: Path, atlas: Parcellation, space: str) -> None:
             output / f"atlas-{atlas.name}_description.json": to_json(description),
         }
     )
-
-
-def atlas_images(root: Path, atlas: str) -> list[Path]:
-    """List an atlas's label images in a dataset of series."""
-    patterns = [
-        f"{folder}/**/*{entity}-{atlas}_*dseg.nii*" for folder in ("tpl-*", "atlases") for entity in ("atlas", "seg")
-    ]
-    return sorted(path for pattern in patterns for path in root.glob(pattern))

@@ -38,7 +38,7 @@ def extract_with_pages(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
 
 
 def _selected_runs(dataset: Dataset, selection: groups.Selection) -> list[BoldRun]:
-    filters = filters_from(selection)
+    filters = filters_from(selection, dataset.root)
     runs = find_bold(dataset.root, filters)
     if not runs:
         raise nothing_selected(dataset.root, filters)
