@@ -136,6 +136,12 @@ def make_series(root, people=24, task="film", seed=0, tr=2.0, **shape):
     return people
 
 
+def real_series(cohort, count):
+    """Return the first (volumes, regions) series of a real cohort, which stores differences of hundredths."""
+    with np.load(SHARED / "cohorts" / cohort / "series.npz") as packed:
+        return [packed[name].cumsum(axis=0) / 100 for name in packed.files[:count]]
+
+
 def make_cohort(count=24, seed=0, labels=None, runs=None, **shape):
     rng, table = np.random.default_rng(seed), make_people(count, seed=seed).set_index("participant_id")
     labels = (table["group"] == "patient").to_numpy() * 1 if labels is None else labels

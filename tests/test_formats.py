@@ -18,7 +18,7 @@ from tests.helpers import QUICK, ROOT, make_people, make_series, page_in, result
 
 FORMATS = {"series": SERIES, "model": MODEL, "configuration": CONFIGURATION, "results": RESULTS}
 ADDED_IN_RESULTS_2 = (
-    "Lag Bootstraps ModelConstants TopRegions TopCells ContrastPermutations Widening PLSCDraws EmotionPrompts"
+    "Repair Copies Lag Bootstraps ModelConstants TopRegions TopCells ContrastPermutations Widening PLSCDraws EmotionPrompts"
 ).split()
 
 
@@ -78,7 +78,11 @@ def test_a_model_of_version_1_learns_whether_it_stopped_early(max_epochs, stoppe
     stored["Spec"]["max_epochs"] = max_epochs
     shutil.copy(ROOT / "tests/stored/v1/fold-1.safetensors", tmp_path)
     model = SavedModel(write(tmp_path / "fold-1.json", stored))
-    assert model.description() == stored | {"FormatVersion": MODEL.version, "EarlyStopping": stopped_early}
+    assert model.description() == stored | {
+        "FormatVersion": MODEL.version,
+        "EarlyStopping": stopped_early,
+        "Repair": "cubic spline",
+    }
     assert model.load().epochs == 1
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from bids_dpn.cohort.target import Target
 from bids_dpn.stats.permutation import bootstrap_counts
@@ -82,9 +83,11 @@ def corrected_t(differences: Array, folds: int) -> tuple[float, float, float]:
 
 def holm(p: pd.Series) -> pd.Series:
     """Correct p-values for their number by Holm's method. A missing one stays missing, and is not counted."""
-    ascending = p.dropna().astype("f8").sort_values()
-    tests_left = np.arange(len(ascending), 0, -1)
-    return (ascending * tests_left).cummax().clip(upper=1).reindex(p.index)
+    known = p.dropna()
+    if known.empty:
+        return pd.Series(np.nan, index=p.index)
+    _, p_corrected, _, _ = multipletests(known, method="holm")
+    return pd.Series(p_corrected, index=known.index, dtype="f8").reindex(p.index)
 
 
 def compare(fold_scores: pd.DataFrame, model: str) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from bids_dpn.execution.interpreter import exempt_imports_from_collection
 from bids_dpn.execution.stamp import Stamp
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.options.config import NO_EFFECT, Config
@@ -29,6 +30,7 @@ def run_group_unless_done(dataset: Dataset, config: Config) -> tuple[int, list[P
             return 0, pages
     from bids_dpn.workflows.group import run_group
 
+    exempt_imports_from_collection()
     code, pages = run_group(dataset, config)
     if stamp and code == 0:
         stamp.save(pages)

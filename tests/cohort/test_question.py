@@ -234,3 +234,13 @@ def test_hbns_consensus_table_follows_the_papers_rule(prefix, data, tmp_path):
     assert question.people["group"].fillna("missing").tolist() == [group for _, group in HBN]
     assert question.covariates.iloc[0].tolist() == [9.5, "0", "RU"] and question.target.positive == "autism"
     assert (ask(data, include="evaluation=complete", **options).people["reason"] == "").sum() == 3
+
+
+@pytest.mark.parametrize(("column", "labels"), [("session", ["ses-early", "ses-late"]), ("Visit", ["Early", "Late"])])
+def test_the_selected_session_picks_the_row_whatever_its_column_is_called(column, labels, data):
+    table = pd.concat([PEOPLE.assign(**{column: label, "age": age}) for label, age in zip(labels, (4, 9), strict=True)])
+    assert set(asked(data, table, session="early").people["age"]) == {4}
+
+
+def test_a_column_called_session_that_holds_no_label_of_ours_picks_nothing(data):
+    assert asked(data, PEOPLE.assign(session="morning"), session="1").people["label"].count() == 8

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bids_dpn.errors import DataError
 from bids_dpn.io.files import to_tsv
 from bids_dpn.io.tables import read_table
+from bids_dpn.series.events import read_events
 from tests.helpers import write
 
 ROWS = [
@@ -81,3 +82,16 @@ def test_a_table_over_the_limit_is_refused_by_its_size(tmp_path):
 
 def test_written_text_is_no_formula():
     assert to_tsv(pd.DataFrame({"=a": ["=1+1", "@x\ty", "-1", None]})) == "'=a\n'=1+1\n'@x y\n-1\nn/a\n"
+
+
+@pytest.mark.parametrize("text", ["≥18", "é", "µg/m²", "東京", "Ø", "½", "Ã©"])
+def test_valid_utf8_is_read_as_it_is(text, tmp_path):
+    assert read(write(tmp_path / "t.tsv", f"participant_id\tsite\n1\t{text}\n2\tB\n")) == {"1": [text], "2": ["B"]}
+
+
+def test_events_as_a_spreadsheet_saves_them(tmp_path):
+    text = "Film log\n\nOnset;DURATION;Trial Type\n60;4;cat\n;;\n12,5;20,5;dog\nn/a;1;press\n"
+    events = read_events(write(tmp_path / "events.tsv", text))
+    assert events[["onset", "duration", "trial_type"]].to_numpy().tolist() == [[12.5, 20.5, "dog"], [60, 4, "cat"]]
+    with pytest.raises(DataError, match="'0:12', which is not a number"):
+        read_events(write(tmp_path / "events.tsv", "onset,duration\n0:12,1\n"))

@@ -38,6 +38,8 @@ SUMMARY = {
     "Task": "film",
     "Atlas": "Toy",
     "Regions": 6,
+    "Repair": None,
+    "Copies": [],
     "Cleaning": None,
     "Target": "group",
     "Positive": "patient",
