@@ -70,7 +70,7 @@ def held_out(cohort: Cohort, seed: int) -> tuple[Attributions, pd.DataFrame]:
     # No test here needs the groups' mean maps, which only time-locked runs give.
     runs = cohort.timing.assign(fold=folds, group=cohort.labels, weight=1.0, time_locked=False)
     in_order = [explanations[person] for person in range(len(cohort))]
-    return summarise(in_order, runs), cohort.people.assign(fold=folds)
+    return summarise(in_order, runs, cohort), cohort.people.assign(fold=folds)
 
 
 def null_scores(people: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

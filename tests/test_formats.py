@@ -18,7 +18,8 @@ from tests.helpers import QUICK, ROOT, make_people, make_series, page_in, result
 
 FORMATS = {"series": SERIES, "model": MODEL, "configuration": CONFIGURATION, "results": RESULTS}
 ADDED_IN_RESULTS_2 = (
-    "Repair Copies Lag Bootstraps ModelConstants TopRegions TopCells ContrastPermutations Widening PLSCDraws EmotionPrompts"
+    "Repair Copies Lag Bootstraps ModelConstants TopRegions TopCells "
+    "ContrastPermutations Widening PLSCDraws EmotionPrompts"
 ).split()
 
 

@@ -19,6 +19,9 @@ def held_out_design(sample: Sample, runs: pd.DataFrame, seed: int) -> Design | N
     people = sample.members.assign(fold=folds).dropna(subset=["label", "fold"])
     if min((people["label"] == label).sum() for label in (0, 1)) < FEWEST_IN_A_GROUP:
         return None
+    # Lacking a region changes all of a person's attribution, so people are compared with those who lack the same ones.
+    lacking = sample.missingness.filter(like=MISSING_PREFIX).loc[people.index] > 0
+    people = people.assign(stratum=[row.tobytes() for row in lacking.to_numpy()])
     covariates = sample.confounds.assign(**sample.missingness).loc[people.index]
     design = Design.of(people, covariates, seed, always=list(sample.missingness))
     return design if design.testable else None

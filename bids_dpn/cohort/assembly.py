@@ -95,7 +95,7 @@ def _mapped(runs: Sequence[Array], folder: Path) -> np.memmap:
 def with_placement(runs: pd.DataFrame, alignment: Alignment) -> pd.DataFrame:
     """Add each run's film as `run`, and `unplaced`: why its rows are not the same moments as others', or ''."""
     unplaced = runs["source"].map(alignment.unplaced).fillna(alignment.why_not).astype(object)
-    unplaced[runs["timing_lost"] & (unplaced == "")] = "volumes were dropped at unknown times"
+    unplaced[runs["timing_lost"] & (unplaced == "")] = "its rows cannot be given their times"
     return runs.assign(run=runs["source"].map(alignment.labels).fillna(""), unplaced=unplaced)
 
 

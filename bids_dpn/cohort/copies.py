@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bids_dpn.errors import listing
 from bids_dpn.series.outcome import Signal
@@ -15,7 +16,6 @@ log = logging.getLogger(__name__)
 
 SKETCH_COLUMNS = 24
 CANDIDATES = 4  # for each run
-LEAST_OVERLAP = 0.75  # of the shorter run
 IDENTICAL = 0.9999  # correlation
 COPY_SHARE = 0.1  # a copy leaves less than this of the variance unexplained that another person's run does
 
@@ -42,16 +42,12 @@ def _candidate_pairs(sketches: list[Array], owners: Array) -> set[tuple[int, int
 
 
 def _best_correlation(first: Array, second: Array) -> float:
-    """Return the highest correlation of two sketches, over the lags at which they mostly overlap."""
-
-    def lagged(a: Array, b: Array) -> Array:
-        return scipy.signal.fftconvolve(a, b[::-1], axes=0)
-
-    products = lagged(first, second).sum(axis=1)
-    ones = np.ones(len(first)), np.ones(len(second))
-    norms = lagged((first**2).sum(axis=1), ones[1]) * lagged(ones[0], (second**2).sum(axis=1))
-    overlapping = lagged(*ones) >= LEAST_OVERLAP * min(len(first), len(second))
-    return float((products / np.sqrt(norms.clip(1e-12)))[overlapping].max())
+    """Return the highest correlation of the shorter of two sketches with a stretch of the longer."""
+    shorter, longer = sorted((first, second), key=len)
+    stretches = sliding_window_view(longer, shorter.shape)[:, 0]
+    products = np.einsum("ltc,tc->l", stretches, shorter)
+    squares = sliding_window_view((longer**2).sum(axis=1), len(shorter)).sum(axis=1)
+    return float((products / np.sqrt(squares * (shorter**2).sum()).clip(1e-12)).max())
 
 
 def _connected(pairs: list[tuple[int, int]], count: int) -> Array:

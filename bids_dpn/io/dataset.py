@@ -10,6 +10,7 @@ from platformdirs import user_cache_path
 from bids_dpn.errors import CannotWriteError, MissingInputError, UsageError, listing
 from bids_dpn.io.files import read_json
 from bids_dpn.io.names import ANY, Filters, Name
+from bids_dpn.io.sidecars import raw_folders
 
 BOLD_ENDINGS = ("desc-preproc_bold.nii.gz", "desc-preproc_bold.nii", "_preproc.nii.gz", "_preproc.nii")
 
@@ -111,8 +112,7 @@ def open_dataset(bids_dir: Path, output_dir: Path, work_dir: Path | None = None)
         raise MissingInputError(f"{bids_dir} is not a folder. Give fMRIPrep's output folder as BIDS_DIR.")
     given, output = bids_dir.resolve(), output_dir.resolve()
     root = _derivative(given, output)
-    above = [parent.parent for parent in (root, *root.parents[:2]) if parent.name == "derivatives"]
-    roots = tuple(path for path in dict.fromkeys([root, given, *above, root / "sourcedata" / "raw"]) if path.is_dir())
+    roots = tuple(path for path in dict.fromkeys([root, given, *raw_folders(root)]) if path.is_dir())
     work = work_dir.resolve() if work_dir else output / "work"
     _check_output(output, roots)
     _check_output(work, roots)

@@ -58,7 +58,8 @@ class Design:
     ) -> Self:
         """Build from label, fold and family.
 
-        A covariate that nearly separates the groups is not adjusted for, unless it is among `always`.
+        A covariate that nearly separates the groups is not adjusted for, unless it is among `always`. With a
+        column `stratum`, people are compared only with others of their stratum.
         """
         labels = people["label"].to_numpy().astype(int)
         folds, _ = pd.factorize(people["fold"])
@@ -70,6 +71,8 @@ class Design:
         if "site" in usable:
             sites, _ = pd.factorize(covariates["site"], use_na_sentinel=False)
             blocks, _ = pd.factorize(folds * len(people) + sites)
+        if "stratum" in people:
+            blocks, _ = pd.factorize(blocks * len(people) + pd.factorize(people["stratum"])[0])
 
         others = covariates[[name for name in usable if name != "site"]]
         encoded = Encoding.fit(others).apply(others)

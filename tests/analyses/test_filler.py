@@ -15,7 +15,7 @@ LEARNING = {"model": "dualpath-conn", "width": 8, "max_epochs": 2, "folds": 3, "
 
 
 def study_with(data, spoil, people=None, **options):
-    """Prepare 90 people of pure noise. `spoil` blanks a part of a run, given its number and whether it is a patient's."""
+    """Prepare 90 people of pure noise. `spoil` blanks a part of a run, given its number and group."""
     people, rng = make_people(90) if people is None else people, np.random.default_rng(0)
     write(data / "participants.tsv", people)
     for row in people.itertuples():

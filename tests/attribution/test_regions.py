@@ -4,6 +4,7 @@ import pytest
 
 from bids_dpn.attribution.regions import connection_tables, grouped_table, region_table
 from bids_dpn.attribution.summaries import summarise
+from tests.helpers import make_cohort
 
 REGIONS = pd.DataFrame(
     {"index": range(1, 21), "name": [f"R{i}" for i in range(20)], "network": np.repeat(["a", "b"], 10), "system": "s"}
@@ -14,7 +15,8 @@ def summarised(maps, locked):
     runs = pd.DataFrame({"usual_length": list(map(len, maps))}).assign(
         source="x", group="g", fold="1", run="", weight=1.0, time_locked=locked
     )
-    found = summarise([{"fused": values, "logit_change": [values.sum()]} for values in maps], runs)
+    cohort = make_cohort(len(maps), runs=[np.random.default_rng(0).normal(size=values.shape) for values in maps])
+    found = summarise([{"fused": values, "logit_change": [values.sum()]} for values in maps], runs, cohort)
     return found, region_table(found, REGIONS).set_index("name")
 
 

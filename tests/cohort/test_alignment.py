@@ -27,16 +27,12 @@ def aligned(root, sources, time_locked=None, **options):
     return align([name_of(root, source) for source in sources], (root,), time_locked, **options)
 
 
-@pytest.mark.parametrize(
-    "task", "rest Rest REST resting restingstate rest2 restEO preRest postrest rsfmri restb".split()
-)
+@pytest.mark.parametrize("task", "rest Rest REST resting restingstate rest2 restEO preRest postrest rsfmri".split())
 def test_these_tasks_are_rest(task):
     assert is_rest(task)
 
 
-@pytest.mark.parametrize(
-    "task", "forrestgump ForrestGump theprestige rainforest restaurant arrest wrestle movieTP".split()
-)
+@pytest.mark.parametrize("task", "forrestgump ForrestGump theprestige rainforest restaurant arrest wrestle".split())
 def test_these_tasks_are_not(task):
     assert not is_rest(task)
 

@@ -8,6 +8,7 @@ import pytest
 
 from bids_dpn.cli import main
 from bids_dpn.formats import RESULTS
+from bids_dpn.io.replacing import MANIFEST
 from bids_dpn.io.results import SUMMARY, Results
 from bids_dpn.report.group import page_of, write_comparison, write_report
 from tests.helpers import QUICK, make_people, make_series, results_in, snapshot, write
@@ -111,4 +112,8 @@ def test_a_comparison_links_its_analyses_and_leaves_its_results_alone(copy, out,
     assert path == page_of(both.folder) == out / "group_both.html"
     assert '<a href="./group_first.html">film</a>, <a href="./group_second.html">rest</a>' in text
     assert ("<td>rest</td><td>24</td><td>dualpath</td>" in text) == ("image/svg" in text) == labelled
-    assert {file: content for file, content in snapshot(both.folder).items() if file.suffix != ".svg"} == before
+    assert {
+        file: content
+        for file, content in snapshot(both.folder).items()
+        if file.suffix != ".svg" and file.name != MANIFEST
+    } == before

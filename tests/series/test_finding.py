@@ -82,7 +82,7 @@ def test_a_filter_file_selects_and_flags_beat_it(data, tmp_path):
         run.name.source for run in find_bold(data, filters_from(Selection(bids_filter_file=path, task_id="a")))
     ] == ["sub-01_ses-2_task-a"]
     with pytest.raises(UsageError, match="Did you mean session"):
-        filters_from(Selection(bids_filter_file=write(path, {"bold": {"sesion": "1"}})))
+        filters_from(Selection(bids_filter_file=write(path, {"bold": {"sesion": "1"}})), data)
 
 
 def test_the_derivative_is_found_inside_a_raw_dataset(data, out):
