@@ -94,9 +94,14 @@ def _mapped(runs: Sequence[Array], folder: Path) -> np.memmap:
 
 def with_placement(runs: pd.DataFrame, alignment: Alignment) -> pd.DataFrame:
     """Add each run's film as `run`, and `unplaced`: why its rows are not the same moments as others', or ''."""
-    unplaced = runs["source"].map(alignment.unplaced).fillna(alignment.why_not).astype(object)
-    unplaced[runs["timing_lost"] & (unplaced == "")] = "its rows cannot be given their times"
-    return runs.assign(run=runs["source"].map(alignment.labels).fillna(""), unplaced=unplaced)
+    labels, unplaced = [], []
+    for run in runs.itertuples():
+        labels.append(alignment.labels.get(run.source, ""))
+        reason = alignment.why_not or alignment.unplaced.get(run.source, "")
+        if not reason and run.timing_lost:
+            reason = "its rows cannot be given their times"
+        unplaced.append(reason)
+    return runs.assign(run=labels, unplaced=unplaced)
 
 
 def _on_common_axis(

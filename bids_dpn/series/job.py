@@ -222,6 +222,8 @@ class Job:
         After a fault it stays, unused, since it may be all that is left of a damaged image.
         """
         files, stale = self.files, []
+        if self._is_dropped() and files.sidecar.exists():
+            return  # the series is still good for its own settings
         if isinstance(outcome, Excluded):
             stale = [files.sidecar, files.series, files.coverage, files.coverage.with_suffix(".json")]
         write_files({files.failure: to_json(identity | failure_record(outcome))}, stale)

@@ -23,9 +23,12 @@ def test_a_spike_in_a_repaired_volume_leaks_nowhere():
     np.testing.assert_allclose(clean(*spiked, bad, 2, BAND), clean(SERIES, REGRESSORS, bad, 2, BAND), atol=1e-8)
 
 
-def test_the_ends_hold_the_nearest_good_value():
-    repaired = repair(SERIES, (np.arange(200) < 9) | (np.arange(200) > 190))
-    np.testing.assert_allclose(repaired[[0, 8, 191, 199]], SERIES[[9, 9, 190, 190]])
+def test_the_ends_fade_from_the_nearest_good_value_to_the_mean():
+    series, bad = REGRESSORS, (np.arange(200) < 9) | (np.arange(200) > 190)
+    centred = repair(series, bad) - series[~bad].mean(axis=0)
+    for end in (centred[9::-1], centred[190:]):
+        share = end / end[0]
+        assert (np.diff(share, axis=0) < 0).all() and (share > 0).all()
 
 
 def test_regression_puts_no_removed_frequency_back():

@@ -40,13 +40,13 @@ def test_too_much_motion_is_an_exclusion_that_is_remembered_and_no_error(only_jo
     assert job.current() == outcome == job.preview()[0] and report_failures([outcome]) == 0
 
 
-def test_a_broken_file_is_a_failure_that_is_remembered_and_an_error(only_job, data):
+def test_a_broken_file_is_a_failure_that_is_recorded_and_tried_again(only_job, data):
     bold, _, _ = make_run(data)
     bold.write_bytes(b"<html>")
     job = only_job()
     outcome = job.execute()
     assert isinstance(outcome, Failed) and str(outcome.reason).startswith(f"unreadable: {bold}")
-    assert job.current() == outcome and report_failures([outcome]) == 65
+    assert job.files.outcome() == outcome and job.current() is None and report_failures([outcome]) == 65
 
 
 @pytest.mark.parametrize(("kind", "code", "unwritable"), [(MissingInputError, 65, False), (CannotWriteError, 73, True)])

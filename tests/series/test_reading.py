@@ -53,7 +53,9 @@ def test_censored_volumes_return_to_their_place(how, data):
     )
     write(path.with_name("sub-01_task-film_outliers.tsv"), pd.DataFrame({"framewise_displacement": censored * 1}))
     found = read_series(Name.of(path), data)
-    np.testing.assert_allclose(found.signal.values, (VALUES - VALUES.mean(0)) / VALUES.std(0), atol=2e-3)
+    expected = (VALUES - VALUES[~censored].mean(0)) / VALUES[~censored].std(0)
+    np.testing.assert_allclose(found.signal.values[~censored], expected[~censored], atol=2e-3)
+    np.testing.assert_allclose(found.signal.values[censored], expected[censored], atol=0.1)
     assert found.measures.repaired == 0.05
 
 

@@ -91,3 +91,10 @@ class TestSeriesOfVersion1:
         drop(data, "sub-03")
         with pytest.raises(DataError, match="sub-03_task-film were filled by cubic splines"):
             prepare(data)
+
+
+def test_asking_for_other_settings_without_the_image_does_not_cost_the_series(app, data):
+    app("participant --atlas", atlas := make_study(data, 4))
+    drop(data, "sub-01")
+    assert "datalad get" in app("participant --participant-label 01 --smoothing 0 --atlas", atlas, code=65)
+    assert prepare(data).sample.people["included"].all()
