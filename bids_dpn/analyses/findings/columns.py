@@ -1,0 +1,82 @@
+"""Testing values that each person has one of: a coefficient, a correlation. One table shares one error rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bids_dpn.analyses.findings.design import ALPHA, Design
+from bids_dpn.stats import wild
+from bids_dpn.stats.adjusted import effect_sizes, fit
+from bids_dpn.types import Array
+
+VALUES_AT_ONCE = 1 << 18
+VERDICT = ["higher_in", "effect", "ci_low", "ci_high", "p_corrected", "significant"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A `table` with a row for each column of values, each one's `z` (NaN if untested), and each draw's largest |z|."""
+
+    table: pd.DataFrame
+    z: Array
+    largest: Array
+
+
+def compare(values: Array, design: Design, rows: pd.DataFrame) -> Comparison:
+    """Test each column of (people, columns) values, which are NaN where missing. `rows` say what each column is.
+
+    The table gains each group's unadjusted mean, the effect with its interval, and its direction.
+    """
+    scores = np.empty((len(design.signs), values.shape[1]), "f4")
+    sums = np.empty((4, values.shape[1]))
+    total, information, own, fourth_powers = sums
+    parts = []
+    step = max(VALUES_AT_ONCE // len(values), 1)
+    for start in range(0, values.shape[1], step):
+        block = slice(start, start + step)
+        fitted = fit(design.model, values[:, block])
+        scores[:, block] = fitted.scores
+        sums[:, block] = [fitted.total, fitted.information, *wild.power_sums(scores[:, block])]
+        means = {f"mean_{name}": known_mean(values[members, block]) for name, members in design.groups.items()}
+        parts.append(effect_sizes(fitted).assign(**means))
+    effects = pd.concat(parts, ignore_index=True)
+
+    tested = effects["effect"].notna().to_numpy()
+    own[~tested] = 0
+    typical = information * own.sum() / max(information[tested].sum(), 1e-12)
+    scale = wild.reciprocal(np.sqrt(wild.moderated(own, typical, fourth_powers)))
+    scores *= scale.astype("f4")
+    table = rows.reset_index(drop=True).join(effects).assign(higher_in=design.higher_in(effects["effect"]))
+    return Comparison(table, np.where(tested, total * scale, np.nan), wild.largest_z(scores, design.flips))
+
+
+def corrected(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+    """Join the tables, with p-values that hold the family-wise error over all of them."""
+    largest = np.max([comparison.largest for comparison in comparisons], axis=0)
+    p = wild.corrected_p(np.abs(np.concatenate([comparison.z for comparison in comparisons])), largest)
+    table = pd.concat([comparison.table for comparison in comparisons], ignore_index=True)
+    table = table.assign(p_corrected=p, significant=p <= ALPHA)
+    return table[[*table.columns.drop(VERDICT), *VERDICT]]
+
+
+def as_correlations(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn the groups' means of Fisher's z back into correlations, r_positive and r_negative."""
+    means = [name for name in table.columns if name.startswith("mean_")]
+    table = table.assign(**{name: np.tanh(table[name]) for name in means})
+    return table.rename(columns={name: name.replace("mean_", "r_") for name in means})
+
+
+def fisher(correlations: Array) -> Array:
+    """Return Fisher's z, which stays finite for two copies of one region."""
+    return np.arctanh(correlations.clip(-0.9999, 0.9999))
+
+
+def known_mean(values: Array, axis: int = 0) -> Array:
+    """Average the values that are not NaN. Where there are none, the mean is NaN, with no warning."""
+    known = ~np.isnan(values)
+    if known.all() and values.size:
+        return values.mean(axis)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).sum(axis) / known.sum(axis, dtype=values.dtype)

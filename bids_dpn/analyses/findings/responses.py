@@ -1,0 +1,119 @@
+"""Naming the regions of each moment, by their own unweighted signal.
+
+A region is named in two ways. Its response may be significant in the search of all regions and windows. Or, inside a
+moment that is already significant, the other regions may point to it; then its own signal is corrected only for the
+few regions that were pointed to.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bids_dpn.analyses.findings.design import ALPHA
+from bids_dpn.analyses.findings.moments import Moment
+from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.stats import wild
+from bids_dpn.stats.adjusted import effect_sizes
+from bids_dpn.types import Array
+
+POINTING_Z = 3.0
+SHARE_INSIDE_MOMENTS = 0.5  # of the error rate
+LEADING_REGIONS = 5
+
+
+def find_responses(moments: Sequence[Moment], own_z: dict[str, Array], yardstick: Yardstick) -> pd.DataFrame:
+    """Return each moment's significant regions, or its leading ones if it has none, strongest first.
+
+    `own_z` is each film's, without echoes. The columns are moment (from 1), region (its position), run, onset,
+    duration, the effect with its interval, and p_corrected.
+    """
+    inside = _p_inside(moments)
+    peaks = {label: _peaks(label, z, moments, yardstick) for label, z in own_z.items()}
+    tables = []
+    for number, moment in enumerate(moments):
+        search = moment.search
+        windows = np.full(search.series.n_regions, moment.window)
+        p = np.minimum(inside[number], yardstick.p(yardstick.of_responses(moment.own_z)))
+        for region, window, peak_p in peaks[search.series.label][number]:
+            if peak_p <= p[region]:
+                windows[region], p[region] = window, peak_p
+
+        evidence = np.abs(moment.own_z + search.weighted.z[moment.window])
+        order = np.lexsort([-evidence, np.where(p <= ALPHA, p, 1)])
+        order = order[search.own.error[moment.window, order] > 0]
+        listed = order[: (p[order] <= ALPHA).sum() or LEADING_REGIONS]
+        table = _effects(search, listed, windows[listed])
+        tables.append(table.assign(moment=number + 1, p_corrected=p[listed]))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _peaks(
+    label: str, own_z: Array, moments: Sequence[Moment], yardstick: Yardstick
+) -> dict[int, list[tuple[int, int, float]]]:
+    """Return, for each moment of a film, the region, window and p of the significant responses that overlap it most.
+
+    Of one region's windows that overlap each other, only the strongest counts.
+    """
+    numbers = [number for number, moment in enumerate(moments) if moment.search.series.label == label]
+    peaks: dict[int, list[tuple[int, int, float]]] = {number: [] for number in numbers}
+    if not numbers:
+        return peaks
+    search = moments[numbers[0]].search
+    overlaps = np.array([search.overlap(moments[number].start, moments[number].stop) for number in numbers])
+    p = yardstick.p(yardstick.of_responses(own_z))
+    for region in np.flatnonzero((p <= ALPHA).any(axis=0)):
+        left = p[:, region] <= ALPHA
+        while left.any():
+            window = int(np.where(left, np.abs(own_z[:, region]), 0).argmax())
+            # The strongest comes last, so that it is the one that stays if a moment holds two.
+            peaks[numbers[overlaps[:, window].argmax()]].insert(0, (region, window, p[window, region]))
+            left &= search.overlap(*search.windows[window]) <= 0
+    return peaks
+
+
+def _p_inside(moments: Sequence[Moment]) -> Array:
+    """Test the regions that are pointed to, one-sided, in all significant moments together. Return (moments, regions).
+
+    No p is smaller than its moment's. A region that is not pointed to has 1.
+    """
+    directions = np.array([_pointed_to(moment) * moment.significant for moment in moments])
+    largest = np.zeros(len(moments[0].search.null[0]), "f4")
+    for moment, direction in zip(moments, directions, strict=True):
+        search, regions = moment.search, np.flatnonzero(direction)
+        steps = slice(*search.windows[moment.window])
+        scores = search.steps.scores[steps][:, :, regions].sum(axis=0)
+        sd = search.own.error[moment.window, regions] * search.steps.information[steps, regions].sum(axis=0)
+        z = (scores / sd * direction[regions]).T @ search.series.design.flips
+        # Swapping the groups must change no p. It flips both the scores and the directions, so z stays as it is.
+        largest = np.maximum(largest, z.max(axis=0, initial=0))
+    observed = directions * np.array([moment.own_z for moment in moments])
+    p = wild.corrected_p(observed, largest) / SHARE_INSIDE_MOMENTS
+    return np.maximum(p, [[moment.p] for moment in moments]).clip(max=1)
+
+
+def _pointed_to(moment: Moment) -> Array:
+    """Return, for each region, the direction in which the others say that it differs: -1, 1, or 0 for none.
+
+    If a region's own z were noise, its neighbours would share it. So the weighted z, less the part that the region's
+    own z explains, is evidence that is uncorrelated with the own z, and choosing by it does not bias that z's test.
+    """
+    search = moment.search
+    covariance, weights = search.steps.covariance, search.weights
+    mixed = covariance @ weights
+    variances = np.diag(covariance) * np.einsum("ij,ij->j", weights, mixed)
+    correlation = np.diag(mixed) * wild.reciprocal(np.sqrt(variances))
+    unexplained = search.weighted.z[moment.window] - correlation * search.own.z[moment.window]
+    evidence = unexplained / np.sqrt((1 - correlation**2).clip(1e-3))
+    return np.sign(evidence) * (np.abs(evidence) > POINTING_Z) * (search.own.error[moment.window] > 0)
+
+
+def _effects(search: Search, regions: Array, windows: Array) -> pd.DataFrame:
+    """Return the timing and the effect of each region in its window, in the order given."""
+    parts = []
+    for window in np.unique(windows):
+        rows = np.flatnonzero(windows == window)
+        volumes = search.steps.volumes(*search.windows[window])
+        effects = effect_sizes(search.series.fit_stretch(volumes)).iloc[regions[rows]].set_axis(rows)
+        parts.append(effects.assign(region=regions[rows], **search.series.timing(volumes)))
+    return pd.concat(parts).sort_index()

@@ -1,0 +1,211 @@
+"""The two searches of a film: every region in every window of time, weighted across regions and not.
+
+Noise is strongly correlated across regions. Multiplying by the inverse of its covariance weighs it out, and shows
+*that* the groups differ in a window far sooner than any region's own signal does. But it mixes regions, so only a
+region's own signal can say *where*.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bids_dpn.analyses.findings.film import FilmSeries
+from bids_dpn.stats import wild
+from bids_dpn.types import Array
+
+STEP = 1.6  # seconds. Volumes are first averaged into steps of about this length, since BOLD is slower.
+WINDOWS = (3.0, 8.0, 16.0, 32.0)  # seconds
+OVERLAP = 4  # windows of one length start a quarter of it apart
+Z_THRESHOLD = 2.0
+SHRINKAGE = 0.1  # of the regions' correlations toward zero
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A film's adjusted group difference in each step of `size` volumes.
+
+    `scores` are (steps, families, regions); `totals` and `information` are (steps, regions), as in `stats.adjusted`.
+    `covariance` is that of people's residuals between regions, up to a factor.
+    """
+
+    size: int
+    scores: Array
+    totals: Array
+    information: Array
+    covariance: Array
+
+    @classmethod
+    def of(cls, series: FilmSeries) -> Self:
+        """Fit every step. Who lacks one of its volumes is left out of it."""
+        size = max(round(STEP / series.tr), 1)
+        count = math.ceil(series.n_volumes / size)
+        scores = np.empty((count, len(series.design.signs), series.n_regions), "f4")
+        totals, information = np.empty((2, count, series.n_regions))
+        covariance = np.zeros((series.n_regions, series.n_regions))
+        for step in range(count):
+            volumes = slice(step * size, (step + 1) * size)
+            fitted = series.fit(series.read(volumes=volumes).mean(axis=1), volumes)
+            scores[step], totals[step], information[step] = fitted.scores, fitted.total, fitted.information
+            covariance += fitted.products.T @ fitted.products
+        return cls(size, scores, totals, information, covariance)
+
+    def volumes(self, start: int, stop: int) -> slice:
+        """Return the volumes of a range of steps."""
+        return slice(start * self.size, stop * self.size)
+
+
+@dataclass(frozen=True)
+class Map:
+    """The groups' difference in each (window, region), as `z` and its standard `error`. Both are zero if untested."""
+
+    z: Array
+    error: Array
+
+    @property
+    def difference(self) -> Array:
+        """Positive minus negative, in the units of the series."""
+        return self.z * self.error
+
+
+@dataclass(frozen=True)
+class Search:
+    """Both searches of one film. `windows` is (windows, 2): the first step of each, and the one after its last.
+
+    `weights` is the shrunk inverse of the covariance. `null` is (2, draws): each draw's largest `excess` of the
+    weighted z, and its largest |z| of a region's own signal.
+    """
+
+    series: FilmSeries
+    steps: Steps
+    windows: Array
+    weights: Array
+    weighted: Map
+    own: Map
+    null: Array
+
+    @classmethod
+    def of(cls, series: FilmSeries) -> Self:
+        """Search a film, and draw its null."""
+        steps = Steps.of(series)
+        windows = _windows(len(steps.scores), steps.size * series.tr)
+        weights = _shrunk_inverse(steps.covariance)
+        totals = np.array([steps.totals[start:stop].sum(axis=0) for start, stop in windows])
+        information = np.array([steps.information[start:stop].sum(axis=0) for start, stop in windows])
+
+        sums = np.empty((2, 2, *totals.shape))
+        for row, (start, stop) in enumerate(windows):
+            scores = steps.scores[start:stop].sum(axis=0)
+            sums[:, :, row] = wild.power_sums(scores @ weights), wild.power_sums(scores)
+        weighted_sd, own_sd = (_standard_deviations(*pair, information, windows) for pair in sums)
+        weighted_scale, own_scale = wild.reciprocal(weighted_sd), wild.reciprocal(own_sd)
+
+        weighted = Map(totals @ weights * weighted_scale, weighted_sd * wild.reciprocal(information))
+        own = Map(totals * own_scale, own_sd * wild.reciprocal(information))
+        null = _draw_null(steps, windows, weights, weighted_scale, own_scale, series.design.flips)
+        return cls(series, steps, windows, weights, weighted, own, null)
+
+    @property
+    def seconds_per_step(self) -> float:
+        """The length of a step."""
+        return self.steps.size * self.series.tr
+
+    def overlap(self, start: int, stop: int) -> Array:
+        """Count the steps that each window shares with a stretch. A gap between them counts as negative."""
+        return np.minimum(self.windows[:, 1], stop) - np.maximum(self.windows[:, 0], start)
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Puts both searches of all films on one scale, so that they share one error rate.
+
+    A statistic's *strength* is 0 at the median of its search's null, and 1 at the 95th percentile.
+    """
+
+    median: Array
+    spread: Array
+    null: Array
+
+    @classmethod
+    def of(cls, searches: Sequence[Search]) -> Self:
+        """Take each draw's largest strength over films and searches."""
+        largest = np.max([search.null for search in searches], axis=0)
+        median, high = np.quantile(largest, [0.5, 0.95], axis=1)
+        spread = (high - median).clip(1e-3)
+        return cls(median, spread, ((largest.T - median) / spread).max(axis=1))
+
+    def of_windows(self, weighted_z: Array) -> Array:
+        """Return the strength of each window, given its weighted z, (windows, regions)."""
+        return (excess(weighted_z) - self.median[0]) / self.spread[0]
+
+    def of_responses(self, own_z: Array) -> Array:
+        """Return the strength of each z of a region's own signal."""
+        return (np.abs(own_z) - self.median[1]) / self.spread[1]
+
+    def p(self, strength: Array | float) -> Array:
+        """Return the p-value, corrected for all regions, windows, films and both searches."""
+        return wild.corrected_p(np.asarray(strength), self.null)
+
+
+def excess(z: Array) -> Array:
+    """Score a window by the sum over regions, the last axis, of (z^2 - 4)+."""
+    return (z**2 - Z_THRESHOLD**2).clip(0).sum(axis=-1)
+
+
+def _windows(steps: int, seconds_per_step: float) -> Array:
+    """Lay out windows of each length, from the film's first step to its last. None is longer than half the film."""
+    lengths = np.round(np.array(WINDOWS) / seconds_per_step).clip(1, max(steps // 2, 1)).astype(int)
+    windows = []
+    for length in np.unique(lengths):
+        starts = {*range(0, steps - length, math.ceil(length / OVERLAP)), steps - length}
+        windows += [(start, start + length) for start in sorted(starts)]
+    return np.array(windows)
+
+
+def _shrunk_inverse(covariance: Array) -> Array:
+    """Invert a covariance, with its correlations shrunk toward zero. A region with no data gets no weight."""
+    variances = np.diag(covariance)
+    if not variances.any():
+        return np.zeros(covariance.shape, "f4")
+    scale = wild.reciprocal(np.sqrt(variances / variances.mean()))
+    outer = np.outer(scale, scale)
+    correlation = covariance * outer / variances.mean()
+    inverse = np.linalg.inv((1 - SHRINKAGE) * correlation + SHRINKAGE * np.eye(len(scale)))
+    return (inverse * outer).astype("f4")
+
+
+def _standard_deviations(own: Array, fourth_powers: Array, information: Array, windows: Array) -> Array:
+    """Return the SD of each (window, region) total.
+
+    Among windows of one length, the typical variance is the information times a factor for the region and one for the
+    window.
+    """
+    own = np.where(information > 0, own, 0)
+    variances = np.empty_like(own)
+    lengths = windows[:, 1] - windows[:, 0]
+    for length in np.unique(lengths):
+        rows = lengths == length
+        typical = information[rows] * own[rows].sum(axis=0) * wild.reciprocal(information[rows].sum(axis=0))
+        typical *= (own[rows].sum(axis=1) * wild.reciprocal(typical.sum(axis=1)))[:, None]
+        variances[rows] = wild.moderated(own[rows], typical, fourth_powers[rows])
+    return np.sqrt(variances)
+
+
+def _draw_null(
+    steps: Steps, windows: Array, weights: Array, weighted_scale: Array, own_scale: Array, flips: Array
+) -> Array:
+    """Return `Search.null`. Only one window's draws are held at a time, and they are scored in place."""
+    null = np.zeros((2, flips.shape[1]), "f4")
+    regions = len(weights)
+    z = np.empty((regions, flips.shape[1]), "f4")
+    ones = np.ones(regions, "f4")
+    floor = np.full(flips.shape[1], Z_THRESHOLD**2, "f4")
+    for row, (start, stop) in enumerate(windows):
+        scores = steps.scores[start:stop].sum(axis=0)
+        np.matmul((scores @ weights * weighted_scale[row].astype("f4")).T, flips, out=z)
+        np.maximum(np.square(z, out=z), floor, out=z)
+        np.maximum(null[0], ones @ z - regions * floor, out=null[0])
+        np.maximum(null[1], wild.largest_z(scores * own_scale[row].astype("f4"), flips), out=null[1])
+    return null

@@ -1,0 +1,83 @@
+"""The tables of what differs when: `moments`, `responses`, and the `signal` that the report draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bids_dpn.analyses.findings.columns import VERDICT
+from bids_dpn.analyses.findings.design import ALPHA
+from bids_dpn.analyses.findings.film import FilmSeries
+from bids_dpn.analyses.findings.held_out import held_out_size
+from bids_dpn.analyses.findings.moments import Moment, find_moments
+from bids_dpn.analyses.findings.overall import overall_response
+from bids_dpn.analyses.findings.responses import find_responses
+from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.types import Array
+
+DRAWN_REGIONS = 3
+TIMING = ["moment", "run", "onset", "duration"]
+
+
+def timeline_tables(searches: Sequence[Search], yardstick: Yardstick, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the three tables. Moments are numbered from the strongest; if none is significant, that one is listed."""
+    moments, own_z = [], {}
+    for search in searches:
+        found, own_z[search.series.label] = find_moments(search, yardstick)
+        moments += found
+    moments.sort(key=lambda moment: -moment.strength)
+    moments = [moment for moment in moments if moment.significant] or moments[:1]
+
+    responses = find_responses(moments, own_z, yardstick).join(regions, on="region")
+    responses["higher_in"] = searches[0].series.design.higher_in(responses["effect"])
+    responses["significant"] = responses["p_corrected"] <= ALPHA
+    rows, signals = [], []
+    for number, moment in enumerate(moments, 1):
+        listed = responses[responses["moment"] == number]
+        rows.append({"moment": number, **_describe(moment, listed)})
+        drawn = listed.head(DRAWN_REGIONS if moment.significant else 1)
+        signals.append(_signal(moment.search.series, drawn))
+    return {
+        "moments": pd.DataFrame(rows).astype({"overall_response": "str"}),
+        "responses": responses[[*TIMING, *regions.columns, *VERDICT]],
+        "signal": pd.concat(signals, ignore_index=True),
+    }
+
+
+def _describe(moment: Moment, responses: pd.DataFrame) -> dict[str, object]:
+    """Return a moment's row, given its responses. Its direction and its effect are those of the leading one."""
+    leading = responses.iloc[0]
+    named = int(responses["significant"].sum())
+    return {
+        **moment.search.series.timing(moment.volumes),
+        "regions": named,
+        "distributed": moment.significant and not named,
+        "overall_response": overall_response(moment) if moment.significant else None,
+        **leading[["index", "name", "higher_in", "effect", "ci_low", "ci_high"]],
+        "effect_held_out": np.sign(leading["effect"]) * held_out_size(moment),
+        "p_corrected": moment.p,
+        "significant": moment.significant,
+    }
+
+
+def _signal(series: FilmSeries, responses: pd.DataFrame) -> pd.DataFrame:
+    """Return each group's mean, and its standard error, at every volume in the regions of these responses."""
+    values = series.read(regions=responses["region"].to_numpy())
+    volumes = pd.DataFrame({"run": series.label, "volume": range(series.n_volumes), "time": series.times.round(6)})
+    table = volumes.merge(responses[["moment", "index", "name"]], how="cross")
+    for name, members in series.design.groups.items():
+        families = series.design.model.membership[:, members]
+        mean, error = _mean_and_error(values[members].reshape(members.sum(), -1), families)
+        table[f"mean_{name}"], table[f"se_{name}"] = mean, error
+    return table
+
+
+def _mean_and_error(values: Array, membership: Array) -> tuple[Array, Array]:
+    """Return the mean of each column of (people, columns), and its standard error with families as the units."""
+    known = ~np.isnan(values)
+    count = known.sum(axis=0)
+    families = (membership @ known > 0).sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(values, axis=0) / count
+        squares = ((membership @ np.where(known, values - mean, 0)) ** 2).sum(axis=0)
+        return mean, np.where(families > 1, np.sqrt(squares * families / (families - 1)) / count, np.nan)

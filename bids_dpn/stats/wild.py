@@ -1,0 +1,79 @@
+"""The wild bootstrap: a null distribution made by flipping the sign of each family's score.
+
+Nobody changes group, so each group keeps its own noise and covariance, which permuted labels would mix. A column's
+standard error does not depend on the signs, so a block of draws is one matrix product.
+"""
+
+import numpy as np
+
+from bids_dpn.stats.adjusted import MAX_LEVERAGE, Model
+from bids_dpn.stats.linear import residuals
+from bids_dpn.types import Array
+
+VALUES_AT_ONCE = 1 << 19  # of the null: what the processor's cache holds
+MAX_SHRINKAGE = 1.5  # a variance is never divided by more than this
+
+
+def random_signs(families: int, draws: int, rng: np.random.Generator) -> Array:
+    """Return (families, draws) of -1 and 1."""
+    return rng.integers(2, size=(families, draws), dtype="i1") * 2 - 1
+
+
+def multipliers(model: Model, signs: Array) -> Array:
+    """Scale each draw of (families, draws) signs so that its total varies as much as the observed one.
+
+    Residuals have nothing along the nuisance columns. A draw that points that way by chance would be too small, and
+    the spread between draws would pass for noise.
+    """
+    tested = residuals(model.tested, model.nuisance)
+    weights = model.membership @ tested**2
+    along = model.membership @ (tested[:, None] * model.nuisance)
+    leverage = ((along**2).sum(axis=1) / weights.clip(1e-12)).clip(max=MAX_LEVERAGE)
+    widened = signs / np.sqrt(1 - leverage)[:, None]
+    variance = weights @ widened**2 - ((along.T @ widened) ** 2).sum(axis=0)
+    relative = variance / max(weights.sum(), 1e-12)
+    return (signs / np.sqrt(relative.clip(0.1))).astype("f4")
+
+
+def moderated(own: Array, typical: Array, fourth_powers: Array) -> Array:
+    """Shrink variances toward their `typical` values, by the share of their scatter that is sampling error.
+
+    `own` are sums of squared scores, and `fourth_powers` the sums of their squares. Zero stays zero. Estimated from a
+    few dozen families, a variance is often far too small by chance, and the largest z of many is mostly such a case.
+    """
+    tested = (own > 0) & (typical > 0)
+    if not tested.any():
+        return own
+    scatter = np.mean((own[tested] / typical[tested] - 1) ** 2)
+    sampling_error = np.mean(2 / 3 * fourth_powers[tested] / typical[tested] ** 2)
+    weight = sampling_error / max(scatter, sampling_error)
+    shrunk = np.maximum((1 - weight) * own + weight * typical, own / MAX_SHRINKAGE)
+    return np.where(tested, shrunk, 0)
+
+
+def power_sums(scores: Array) -> tuple[Array, Array]:
+    """Return the sums over families of the squares, and of the fourth powers, of (families, columns) scores."""
+    squares = np.square(scores)
+    return squares.sum(axis=0).astype("f8"), np.einsum("fc,fc->c", squares, squares).astype("f8")
+
+
+def reciprocal(values: Array) -> Array:
+    """Return 1 / values, and zero for zero, so that what cannot be tested drops out."""
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+
+
+def largest_z(scores: Array, flips: Array) -> Array:
+    """Return each draw's largest |z|, given standardised (families, columns) scores and (families, draws) flips."""
+    largest = np.zeros(flips.shape[1], "f4")
+    step = max(VALUES_AT_ONCE // flips.shape[1], 1)
+    for start in range(0, scores.shape[1], step):
+        z = scores[:, start : start + step].T @ flips
+        np.maximum(largest, np.abs(z, out=z).max(axis=0), out=largest)
+    return largest
+
+
+def corrected_p(observed: Array, largest: Array) -> Array:
+    """Return the share of draws, the observed one included, whose `largest` statistic reaches each observed one."""
+    smaller = np.searchsorted(np.sort(largest), observed - 1e-5 * np.abs(observed))
+    p = (1 + len(largest) - smaller) / (1 + len(largest))
+    return np.where(np.isnan(observed), np.nan, p)
