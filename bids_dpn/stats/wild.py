@@ -11,6 +11,7 @@ from bids_dpn.stats.linear import residuals
 from bids_dpn.types import Array
 
 VALUES_AT_ONCE = 1 << 19  # of the null: what the processor's cache holds
+TIE = 1e-5  # relative: statistics this close are equal, but for rounding
 MAX_SHRINKAGE = 1.5  # a variance is never divided by more than this
 
 
@@ -74,6 +75,20 @@ def largest_z(scores: Array, flips: Array) -> Array:
 
 def corrected_p(observed: Array, largest: Array) -> Array:
     """Return the share of draws, the observed one included, whose `largest` statistic reaches each observed one."""
-    smaller = np.searchsorted(np.sort(largest), observed - 1e-5 * np.abs(observed))
+    smaller = np.searchsorted(np.sort(largest), observed - TIE * np.abs(observed))
     p = (1 + len(largest) - smaller) / (1 + len(largest))
     return np.where(np.isnan(observed), np.nan, p)
+
+
+def step_down_p(observed: Array, null: Array) -> Array:
+    """Return Westfall and Young's p-values for (columns,) statistics, given their (columns, draws) null.
+
+    Each is compared with the largest of itself and the smaller ones, since the larger ones are already findings.
+    """
+    order = np.argsort(observed)
+    largest = np.maximum.accumulate(null[order], axis=0)
+    threshold = observed[order] - TIE * np.abs(observed[order])
+    ascending = (1 + (largest >= threshold[:, None]).sum(axis=1)) / (1 + null.shape[1])
+    p = np.empty(len(order))
+    p[order] = np.maximum.accumulate(ascending[::-1])[::-1]
+    return p

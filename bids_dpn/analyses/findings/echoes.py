@@ -11,18 +11,22 @@ from bids_dpn.analyses.findings.search import Z_THRESHOLD, Map
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
-# The largest echo, as a share of the response. A high-pass takes a response's area from its surroundings, so a longer
-# response has a larger echo, of the opposite sign. Echoes of the same sign are ripples, and smaller.
-ECHO_FLOOR = 0.2
-ECHO_PER_SECOND = 0.025
-ECHO_REACH = 30.0  # seconds from the response, beyond which echoes fade
-SAME_SIGN = 0.5
+ECHO_REACH = 12.0  # seconds from a response, beyond which its echo of the opposite sign fades
+SKIRT = 4.0  # seconds beside a response in which it is still rising or falling
 
 
-def largest_echo(duration: float, gaps: Array) -> Array:
-    """Return the largest echo of the opposite sign, as a share of a response, `gaps` seconds away from it."""
+def echo_limits(duration: float, gaps: Array) -> tuple[Array, Array]:
+    """Return the lowest and the highest echo, as shares of a response, in windows `gaps` seconds away from it.
+
+    A high-pass takes a response's area from its surroundings, so a longer response has a deeper trough on each side.
+    Echoes of its own sign are ripples, and its skirt. The numbers cover responses of 2 to 30 s in the usual bands, and
+    a test checks them against the cleaning. A negative gap is a window that overlaps the response, and has no echo.
+    """
     fading = ECHO_REACH / gaps.clip(ECHO_REACH)
-    return np.minimum(ECHO_FLOOR + ECHO_PER_SECOND * duration * fading, 1)
+    trough = 0.05 + (0.25 + 0.035 * duration) * fading
+    ripple = np.where(gaps < SKIRT, 0.6, 0.1 + 0.007 * duration)
+    apart = gaps >= 0
+    return -trough * apart, ripple * apart
 
 
 def pattern_of(z: Array) -> Array:
@@ -30,23 +34,24 @@ def pattern_of(z: Array) -> Array:
     return z * z**2 / (z**2 + Z_THRESHOLD**2)
 
 
-def without_pattern(z: Array, weighted: Map, source: int, largest: Array) -> Array:
+def without_pattern(z: Array, weighted: Map, source: int, limits: tuple[Array, Array]) -> Array:
     """Project the pattern of the window `source` out of (windows, regions) weighted z, as far as it could be an echo.
 
-    `largest` is each window's largest echo. No z grows, so the null of the first search still holds.
+    `limits` are each window's `echo_limits`. No z grows, so the null of the first search still holds.
     """
     reader = pattern_of(weighted.z[source]) * reciprocal(weighted.error[source])
     response = weighted.difference[source]
     share = (z * weighted.error) @ reader / max(response @ reader, 1e-12)
-    echo = share.clip(-largest, SAME_SIGN * largest)[:, None] * response * reciprocal(weighted.error)
+    echo = share.clip(*limits)[:, None] * response * reciprocal(weighted.error)
     return _between_zero_and(z, z - echo)
 
 
-def without_responses(z: Array, own: Map, source: int, largest: Array) -> Array:
+def without_responses(z: Array, own: Map, source: int, limits: tuple[Array, Array]) -> Array:
     """Move (windows, regions) own z toward zero by the largest echo of each response in the window `source`."""
     response = np.where(np.abs(own.z[source]) > Z_THRESHOLD, own.difference[source], 0)
-    echo = largest[:, None] * response * reciprocal(own.error)
-    echo = np.where(echo * z > 0, SAME_SIGN * echo, -echo)
+    lowest, highest = limits
+    share = np.where(response * z > 0, highest[:, None], lowest[:, None])
+    echo = share * response * reciprocal(own.error)
     return _between_zero_and(z, z - echo)
 
 

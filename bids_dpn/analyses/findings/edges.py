@@ -22,7 +22,7 @@ def connectivity(cohort: Cohort) -> Array:
     result = np.empty((len(cohort), len(cells)), "f4")
     for person in range(len(cohort)):
         total, weight = np.zeros((2, len(cells)), "f4")
-        for run in np.flatnonzero(cohort.owners == person):
+        for run in np.flatnonzero(cohort.owners == person).tolist():
             values = cohort.run(run)[~cohort.repaired_volumes(run)]
             if len(values) < MIN_VOLUMES:
                 continue

@@ -77,22 +77,14 @@ class FilmSeries:
             yield people, self.read(people)
 
     @cached_property
-    def group_sums(self) -> tuple[Array, Array]:
-        """Each group's sum of series, and how many people are in that sum, both (groups, volumes, regions)."""
-        members = np.array(list(self.design.groups.values()), "f4")
-        sums = np.zeros((len(members), self.n_volumes, self.n_regions), "f4")
-        counts = np.zeros_like(sums)
-        for people, values in self.batches():
-            known = ~np.isnan(values)
-            sums += np.tensordot(members[:, people], np.where(known, values, 0), 1)
-            counts += np.tensordot(members[:, people], known, 1)
-        return sums, counts
-
-    @cached_property
     def mean_response(self) -> Array:
         """Everyone's mean, (volumes, regions); zero where nobody has data."""
-        sums, counts = self.group_sums
-        return sums.sum(axis=0) / counts.sum(axis=0).clip(1)
+        sums, counts = np.zeros((2, self.n_volumes, self.n_regions), "f4")
+        for _, values in self.batches():
+            known = ~np.isnan(values)
+            sums += np.where(known, values, 0).sum(axis=0)
+            counts += known.sum(axis=0)
+        return sums / counts.clip(1)
 
     def fit(self, values: Array, volumes: slice) -> Fit:
         """Fit the design, with the motion around these volumes, to (people, columns) values that come from them."""

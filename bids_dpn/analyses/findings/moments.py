@@ -10,8 +10,6 @@ from bids_dpn.analyses.findings.search import Search, Yardstick
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
-MOST_OF_THE_FILM = 0.5
-
 
 @dataclass(frozen=True)
 class Moment:
@@ -74,26 +72,10 @@ def find_moments(search: Search, yardstick: Yardstick) -> tuple[list[Moment], Ar
         taken[start:stop] = True
         overlap = search.overlap(start, stop)
         free &= overlap <= 0
-        largest = echoes.largest_echo((stop - start) * search.seconds_per_step, -overlap * search.seconds_per_step)
-        largest[overlap > 0] = 0
-        weighted_z = echoes.without_pattern(weighted_z, search.weighted, window, largest)
-        own_z = echoes.without_responses(own_z, search.own, window, largest)
+        limits = echoes.echo_limits((stop - start) * search.seconds_per_step, -overlap * search.seconds_per_step)
+        weighted_z = echoes.without_pattern(weighted_z, search.weighted, window, limits)
+        own_z = echoes.without_responses(own_z, search.own, window, limits)
     return moments, own_z
-
-
-def share_that_differs(search: Search, yardstick: Yardstick) -> float:
-    """Return the share of a film that lies in a significant window, echoes included.
-
-    Only the shorter half of the lengths counts, since a long window spreads one brief response over much of a film.
-    """
-    together = yardstick.of_windows(search.weighted.z)
-    alone = yardstick.of_responses(np.abs(search.own.z).max(axis=1))
-    lengths = search.windows[:, 1] - search.windows[:, 0]
-    short = lengths <= np.median(np.unique(lengths))
-    differs = np.zeros(len(search.steps.totals), bool)
-    for start, stop in search.windows[short & (yardstick.p(np.maximum(together, alone)) <= ALPHA)]:
-        differs[start:stop] = True
-    return float(differs.mean())
 
 
 def _extent(search: Search, window: int, reader: Array, taken: Array) -> tuple[int, int]:

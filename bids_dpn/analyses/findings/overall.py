@@ -5,33 +5,44 @@ A group whose response is weaker throughout differs most wherever the film drive
 
 import numpy as np
 
+from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.moments import Moment
+from bids_dpn.analyses.findings.search import Yardstick
 from bids_dpn.stats.wild import reciprocal
+from bids_dpn.types import Array
 
-MIN_EXPLAINED = 0.5  # share of a moment's difference
 MIN_Z = 2.5
 
 
-def overall_response(moment: Moment) -> str | None:
+def overall_response(moment: Moment, yardstick: Yardstick) -> str | None:
     """Return 'weaker' or 'stronger' if such a response of the positive group explains the moment, else None.
 
     In each region, the difference in the rest of the film is regressed on the mean response. That gain, times the mean
-    response in the moment, predicts a difference. The prediction must stand clear of its own noise, and make up at
-    least half of what was found.
+    response in the moment, predicts a difference. It explains the moment if it points the same way, stands clear of
+    its own noise, and leaves nothing that would be significant.
     """
-    series, steps = moment.search.series, moment.search.steps
-    response = np.array([series.mean_response[steps.volumes(i, i + 1)].mean(axis=0) for i in range(len(steps.totals))])
-    inside = slice(moment.start, moment.stop)
+    search, steps = moment.search, moment.search.steps
+    mean = search.series.mean_response
+    response = np.array([mean[steps.volumes(step, step + 1)].mean(axis=0) for step in range(len(steps.totals))])
+    window = slice(*search.windows[moment.window])
     elsewhere = response.copy()
-    elsewhere[inside] = 0
+    elsewhere[window] = elsewhere[moment.start : moment.stop] = 0
 
-    gain_scores = np.einsum("sfr,sr->fr", steps.scores, elsewhere)
-    gain_scores *= reciprocal((steps.information * elsewhere**2).sum(axis=0))
-    drive = moment.reader * (steps.information[inside] * response[inside]).sum(axis=0)
-    predictions = gain_scores @ drive
-    predicted = predictions.sum()
-    found = steps.totals[inside].sum(axis=0) @ moment.reader
-
-    if predicted < MIN_EXPLAINED * found or predicted <= MIN_Z * np.linalg.norm(predictions):
+    gains = np.einsum("sfr,sr->fr", steps.scores, elsewhere)
+    gains *= reciprocal((steps.information * elsewhere**2).sum(axis=0))
+    drive = (steps.information[window] * response[window]).sum(axis=0)
+    predicted = gains * drive
+    if _z(predicted @ moment.reader[:, None])[0] < MIN_Z:
         return None
-    return "stronger" if drive.sum() > 0 else "weaker"
+
+    left = steps.scores[window].sum(axis=0) - predicted
+    together = yardstick.of_windows(_z(left @ search.weights)[None])[0]
+    alone = yardstick.of_responses(_z(left)).max()
+    if yardstick.p(max(together, alone)) <= ALPHA:
+        return None
+    return "stronger" if drive @ moment.reader > 0 else "weaker"
+
+
+def _z(scores: Array) -> Array:
+    """Return the z of each column of (families, columns) scores."""
+    return scores.sum(axis=0) * reciprocal(np.linalg.norm(scores, axis=0))

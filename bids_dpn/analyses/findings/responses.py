@@ -1,8 +1,8 @@
 """Naming the regions of each moment, by their own unweighted signal.
 
 A region is named in two ways. Its response may be significant in the search of all regions and windows. Or, inside a
-moment that is already significant, the other regions may point to it; then its own signal is corrected only for the
-few regions that were pointed to.
+moment that is already significant, it need only stand out among the regions in that one window. There, most of the
+error rate goes to the few regions that the others point to.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from bids_dpn.stats.adjusted import effect_sizes
 from bids_dpn.types import Array
 
 POINTING_Z = 3.0
+HEAD_START = 1.2  # in z
 SHARE_INSIDE_MOMENTS = 0.5  # of the error rate
 LEADING_REGIONS = 5
 
@@ -62,7 +63,7 @@ def _peaks(
     search = moments[numbers[0]].search
     overlaps = np.array([search.overlap(moments[number].start, moments[number].stop) for number in numbers])
     p = yardstick.p(yardstick.of_responses(own_z))
-    for region in np.flatnonzero((p <= ALPHA).any(axis=0)):
+    for region in np.flatnonzero((p <= ALPHA).any(axis=0)).tolist():
         left = p[:, region] <= ALPHA
         while left.any():
             window = int(np.where(left, np.abs(own_z[:, region]), 0).argmax())
@@ -73,23 +74,25 @@ def _peaks(
 
 
 def _p_inside(moments: Sequence[Moment]) -> Array:
-    """Test the regions that are pointed to, one-sided, in all significant moments together. Return (moments, regions).
+    """Test every region in the window of each significant moment, all together. Return p, (moments, regions).
 
-    No p is smaller than its moment's. A region that is not pointed to has 1.
+    A region that is pointed to is tested in that direction alone, and its z gets a head start, which gives those few
+    most of the error rate. No p is smaller than its moment's.
     """
-    directions = np.array([_pointed_to(moment) * moment.significant for moment in moments])
-    largest = np.zeros(len(moments[0].search.null[0]), "f4")
-    for moment, direction in zip(moments, directions, strict=True):
-        search, regions = moment.search, np.flatnonzero(direction)
+    if not moments[0].significant:
+        return np.ones((len(moments), len(moments[0].own_z)))
+    observed, null = [], []
+    for moment in moments:
+        search, direction = moment.search, _pointed_to(moment)[:, None]
         steps = slice(*search.windows[moment.window])
-        scores = search.steps.scores[steps][:, :, regions].sum(axis=0)
-        sd = search.own.error[moment.window, regions] * search.steps.information[steps, regions].sum(axis=0)
-        z = (scores / sd * direction[regions]).T @ search.series.design.flips
-        # Swapping the groups must change no p. It flips both the scores and the directions, so z stays as it is.
-        largest = np.maximum(largest, z.max(axis=0, initial=0))
-    observed = directions * np.array([moment.own_z for moment in moments])
-    p = wild.corrected_p(observed, largest) / SHARE_INSIDE_MOMENTS
-    return np.maximum(p, [[moment.p] for moment in moments]).clip(max=1)
+        sd = search.own.error[moment.window] * search.steps.information[steps].sum(axis=0)
+        scores = search.steps.scores[steps].sum(axis=0) * wild.reciprocal(sd)
+        z = np.column_stack([moment.own_z, scores.T @ search.series.design.flips])
+        statistics = np.where(direction == 0, np.abs(z), direction * z + HEAD_START).astype("f4")
+        observed.append(statistics[:, 0])
+        null.append(statistics[:, 1:])
+    p = wild.step_down_p(np.concatenate(observed), np.vstack(null)).reshape(len(moments), -1)
+    return np.maximum(p / SHARE_INSIDE_MOMENTS, [[moment.p] for moment in moments]).clip(max=1)
 
 
 def _pointed_to(moment: Moment) -> Array:

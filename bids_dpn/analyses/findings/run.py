@@ -12,8 +12,7 @@ from bids_dpn.analyses.findings.design import ALPHA, DRAWS, Design
 from bids_dpn.analyses.findings.edges import edge_tables
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.analyses.findings.film import FilmSeries
-from bids_dpn.analyses.findings.moments import MOST_OF_THE_FILM, share_that_differs
-from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.analyses.findings.search import Search
 from bids_dpn.analyses.findings.synchrony import compare_synchrony
 from bids_dpn.analyses.findings.timeline import timeline_tables
 from bids_dpn.analyses.result import Result
@@ -21,6 +20,7 @@ from bids_dpn.cohort.data import Cohort
 
 OVER_TIME = ("moments", "responses", "conditions", "synchrony")
 OF_EDGES = ("edges", "networkedges")
+MOST_OF_THE_FILM = 0.5
 TOO_FEW = "too few families are left to compare after the adjustment"
 
 
@@ -44,10 +44,9 @@ def find_in_signal(
     design = Design.of(cohort, confounds, seed, draws)
     films, skipped = _testable_films(cohort, design, adjust_motion)
     tables: dict[str, pd.DataFrame] = {}
-    shares: dict[str, float] = {}
 
     if films:
-        tables, shares = _search_films(films, regions, skipped)
+        tables |= _moment_tables(films, regions, skipped)
         tables |= _condition_tables(films, conditions, regions, skipped)
         tables["synchrony"] = as_correlations(corrected([compare_synchrony(series, regions) for series in films]))
 
@@ -60,6 +59,7 @@ def find_in_signal(
         if "networkedges" not in tables:
             skipped["networkedges"] = "the regions are not assigned to networks"
 
+    shares = _share_differing(films, tables["moments"]) if "moments" in tables else {}
     facts = FindingsFacts(
         findings_adjusted_for=design.adjusted_for,
         inseparable_confounds=design.inseparable,
@@ -85,17 +85,19 @@ def _testable_films(cohort: Cohort, design: Design, adjust_motion: bool) -> tupl
     return testable, {f"run {series.label}": TOO_FEW for series in films if series not in testable}
 
 
-def _search_films(
-    films: list[FilmSeries], regions: pd.DataFrame, skipped: dict[str, str]
-) -> tuple[dict[str, pd.DataFrame], dict[str, float]]:
-    """Return the tables of moments and responses, and the share of each film that differs. Add to `skipped`."""
+def _moment_tables(films: list[FilmSeries], regions: pd.DataFrame, skipped: dict[str, str]) -> dict[str, pd.DataFrame]:
+    """Return the tables `moments`, `responses` and `signal`, if there is anything to test. Add to `skipped`."""
     searches = [searched for searched in map(Search.of, films) if searched.own.error.any()]
     if not searches:
         skipped |= dict.fromkeys(["moments", "responses"], "too few people have data at any one time")
-        return {}, {}
-    yardstick = Yardstick.of(searches)
-    shares = {searched.series.label: share_that_differs(searched, yardstick) for searched in searches}
-    return timeline_tables(searches, yardstick, regions), shares
+        return {}
+    return timeline_tables(searches, regions)
+
+
+def _share_differing(films: list[FilmSeries], moments: pd.DataFrame) -> dict[str, float]:
+    """Return the share of each film's time that lies in significant moments."""
+    seconds = moments[moments["significant"]].groupby("run")["duration"].sum()
+    return {series.label: float(seconds.get(series.label, 0) / (series.n_volumes * series.tr)) for series in films}
 
 
 def _condition_tables(
@@ -125,6 +127,7 @@ def _constants() -> dict[str, Any]:
         "z_threshold": search.Z_THRESHOLD,
         "shrinkage": search.SHRINKAGE,
         "pointing_z": responses.POINTING_Z,
+        "head_start": responses.HEAD_START,
         "motion_windows": [list(window) for window in film.MOTION_WINDOWS],
         "held_out_splits": held_out.SPLITS,
     }

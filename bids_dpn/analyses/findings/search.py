@@ -20,6 +20,7 @@ STEP = 1.6  # seconds. Volumes are first averaged into steps of about this lengt
 WINDOWS = (3.0, 8.0, 16.0, 32.0)  # seconds
 OVERLAP = 4  # windows of one length start a quarter of it apart
 Z_THRESHOLD = 2.0
+DRAWS_AT_ONCE = 512
 SHRINKAGE = 0.1  # of the regions' correlations toward zero
 
 
@@ -74,8 +75,8 @@ class Map:
 class Search:
     """Both searches of one film. `windows` is (windows, 2): the first step of each, and the one after its last.
 
-    `weights` is the shrunk inverse of the covariance. `null` is (2, draws): each draw's largest `excess` of the
-    weighted z, and its largest |z| of a region's own signal.
+    `weights` is the shrunk inverse of the covariance. `null` is (4, draws): each draw's largest of the three
+    `window_scores` of the weighted z, and its largest |z| of a region's own signal.
     """
 
     series: FilmSeries
@@ -95,11 +96,13 @@ class Search:
         totals = np.array([steps.totals[start:stop].sum(axis=0) for start, stop in windows])
         information = np.array([steps.information[start:stop].sum(axis=0) for start, stop in windows])
 
-        sums = np.empty((2, 2, *totals.shape))
+        weighted_sums, own_sums = np.empty((2, 2, *totals.shape))
         for row, (start, stop) in enumerate(windows):
             scores = steps.scores[start:stop].sum(axis=0)
-            sums[:, :, row] = wild.power_sums(scores @ weights), wild.power_sums(scores)
-        weighted_sd, own_sd = (_standard_deviations(*pair, information, windows) for pair in sums)
+            weighted_sums[:, row] = wild.power_sums(scores @ weights)
+            own_sums[:, row] = wild.power_sums(scores)
+        weighted_sd = _standard_deviations(weighted_sums, information, windows)
+        own_sd = _standard_deviations(own_sums, information, windows)
         weighted_scale, own_scale = wild.reciprocal(weighted_sd), wild.reciprocal(own_sd)
 
         weighted = Map(totals @ weights * weighted_scale, weighted_sd * wild.reciprocal(information))
@@ -121,7 +124,7 @@ class Search:
 class Yardstick:
     """Puts both searches of all films on one scale, so that they share one error rate.
 
-    A statistic's *strength* is 0 at the median of its search's null, and 1 at the 95th percentile.
+    A statistic's *strength* is 0 at the median of its own null, and 1 at the 95th percentile.
     """
 
     median: Array
@@ -138,20 +141,30 @@ class Yardstick:
 
     def of_windows(self, weighted_z: Array) -> Array:
         """Return the strength of each window, given its weighted z, (windows, regions)."""
-        return (excess(weighted_z) - self.median[0]) / self.spread[0]
+        return ((window_scores(weighted_z.T).T - self.median[:-1]) / self.spread[:-1]).max(axis=1)
 
     def of_responses(self, own_z: Array) -> Array:
         """Return the strength of each z of a region's own signal."""
-        return (np.abs(own_z) - self.median[1]) / self.spread[1]
+        return (np.abs(own_z) - self.median[-1]) / self.spread[-1]
 
     def p(self, strength: Array | float) -> Array:
         """Return the p-value, corrected for all regions, windows, films and both searches."""
         return wild.corrected_p(np.asarray(strength), self.null)
 
 
-def excess(z: Array) -> Array:
-    """Score a window by the sum over regions, the last axis, of (z^2 - 4)+."""
-    return (z**2 - Z_THRESHOLD**2).clip(0).sum(axis=-1)
+def window_scores(z: Array) -> Array:
+    """Score each column of (regions, columns) z in three ways, and return (3, columns).
+
+    The sum of (z^2 - 4)+ finds a difference in many regions. The same sum over the regions of one sign holds half the
+    noise, and finds one that has one direction. The largest |z| finds one in a single region.
+    """
+    floor = len(z) * Z_THRESHOLD**2
+    limit = np.full(z.shape[1], Z_THRESHOLD, z.dtype)  # NumPy compares with a row far faster than with a number
+    clipped = np.maximum(z, limit)
+    above = np.einsum("rc,rc->c", clipped, clipped) - floor
+    np.minimum(z, -limit, out=clipped)
+    below = np.einsum("rc,rc->c", clipped, clipped) - floor
+    return np.array([above + below, np.maximum(above, below), np.maximum(z.max(axis=0), -z.min(axis=0))])
 
 
 def _windows(steps: int, seconds_per_step: float) -> Array:
@@ -176,13 +189,13 @@ def _shrunk_inverse(covariance: Array) -> Array:
     return (inverse * outer).astype("f4")
 
 
-def _standard_deviations(own: Array, fourth_powers: Array, information: Array, windows: Array) -> Array:
-    """Return the SD of each (window, region) total.
+def _standard_deviations(power_sums: Array, information: Array, windows: Array) -> Array:
+    """Return the SD of each (window, region) total, given the `wild.power_sums` of its scores.
 
     Among windows of one length, the typical variance is the information times a factor for the region and one for the
     window.
     """
-    own = np.where(information > 0, own, 0)
+    own, fourth_powers = np.where(information > 0, power_sums, 0)
     variances = np.empty_like(own)
     lengths = windows[:, 1] - windows[:, 0]
     for length in np.unique(lengths):
@@ -196,16 +209,14 @@ def _standard_deviations(own: Array, fourth_powers: Array, information: Array, w
 def _draw_null(
     steps: Steps, windows: Array, weights: Array, weighted_scale: Array, own_scale: Array, flips: Array
 ) -> Array:
-    """Return `Search.null`. Only one window's draws are held at a time, and they are scored in place."""
-    null = np.zeros((2, flips.shape[1]), "f4")
-    regions = len(weights)
-    z = np.empty((regions, flips.shape[1]), "f4")
-    ones = np.ones(regions, "f4")
-    floor = np.full(flips.shape[1], Z_THRESHOLD**2, "f4")
+    """Return `Search.null`. Only a block of one window's draws is held at a time."""
+    null = np.zeros((4, flips.shape[1]), "f4")
     for row, (start, stop) in enumerate(windows):
         scores = steps.scores[start:stop].sum(axis=0)
-        np.matmul((scores @ weights * weighted_scale[row].astype("f4")).T, flips, out=z)
-        np.maximum(np.square(z, out=z), floor, out=z)
-        np.maximum(null[0], ones @ z - regions * floor, out=null[0])
-        np.maximum(null[1], wild.largest_z(scores * own_scale[row].astype("f4"), flips), out=null[1])
+        weighted = scores @ weights * weighted_scale[row].astype("f4")
+        own = scores * own_scale[row].astype("f4")
+        for first in range(0, flips.shape[1], DRAWS_AT_ONCE):
+            block = slice(first, first + DRAWS_AT_ONCE)
+            largest = np.vstack([window_scores(weighted.T @ flips[:, block]), wild.largest_z(own, flips[:, block])])
+            np.maximum(null[:, block], largest, out=null[:, block])
     return null

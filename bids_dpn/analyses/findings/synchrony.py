@@ -1,5 +1,6 @@
 """Inter-subject correlation: how closely each person's series follows that of the people outside their family."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +16,18 @@ def correlations(series: FilmSeries) -> tuple[Array, Array]:
 
     Both leave out the person's own family.
     """
-    sums, counts = series.group_sums
     group = np.argmax(list(series.design.groups.values()), axis=0)
+    slopes = _motion_slopes(series)
+    sums, counts = np.zeros((2, len(series.design.groups), series.n_volumes, series.n_regions), "f4")
+    for people, batch in _without_motion(series, slopes):
+        for person, values in zip(people, batch, strict=True):
+            known = ~np.isnan(values)
+            sums[group[person]] += np.where(known, values, 0)
+            counts[group[person]] += known
+
     families = series.design.model.families
     balanced, pooled = np.empty((2, series.n_people, series.n_regions), "f4")
-    for people, batch in series.batches():
+    for people, batch in _without_motion(series, slopes):
         for family in np.unique(families[people]):
             inside = families[people] == family
             members, values = people[inside], batch[inside]
@@ -45,6 +53,35 @@ def compare_synchrony(series: FilmSeries, regions: pd.DataFrame) -> Comparison:
     balanced, pooled = (compare(values, series.design, rows) for values in correlations(series))
     z = balanced.z.clip(np.minimum(pooled.z, 0), np.maximum(pooled.z, 0))
     return replace(balanced, z=z, largest=pooled.largest)
+
+
+def _motion_slopes(series: FilmSeries) -> Array:
+    """Return how each region's signal follows each measure of motion, (measures, regions), over everyone.
+
+    Only departures from the mean count, of motion and of signal, since a scene may both drive a region and make people
+    move.
+    """
+    motion = series.motion - series.motion.mean(axis=0)
+    motion -= motion.mean(axis=1, keepdims=True)
+    measures = motion.shape[2]
+    gram, products = np.zeros((measures, measures)), np.zeros((measures, series.n_regions))
+    if not measures:
+        return products
+    for people, values in series.batches():
+        usable = ~np.isnan(values).all(axis=2)
+        departures = np.nan_to_num(values - series.mean_response)[usable]
+        gram += motion[people][usable].T @ motion[people][usable]
+        products += motion[people][usable].T @ departures
+    return np.linalg.pinv(gram) @ products
+
+
+def _without_motion(series: FilmSeries, slopes: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield the series' batches less what motion explains, or a group that moves together would look synchronous."""
+    for people, values in series.batches():
+        if len(slopes):
+            motion = series.motion[people]
+            values -= (motion - motion.mean(axis=1, keepdims=True)) @ slopes
+        yield people, values
 
 
 def _correlate(values: Array, reference: Array) -> Array:

@@ -19,8 +19,9 @@ DRAWN_REGIONS = 3
 TIMING = ["moment", "run", "onset", "duration"]
 
 
-def timeline_tables(searches: Sequence[Search], yardstick: Yardstick, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def timeline_tables(searches: Sequence[Search], regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the three tables. Moments are numbered from the strongest; if none is significant, that one is listed."""
+    yardstick = Yardstick.of(searches)
     moments, own_z = [], {}
     for search in searches:
         found, own_z[search.series.label] = find_moments(search, yardstick)
@@ -34,7 +35,7 @@ def timeline_tables(searches: Sequence[Search], yardstick: Yardstick, regions: p
     rows, signals = [], []
     for number, moment in enumerate(moments, 1):
         listed = responses[responses["moment"] == number]
-        rows.append({"moment": number, **_describe(moment, listed)})
+        rows.append({"moment": number, **_describe(moment, listed, yardstick)})
         drawn = listed.head(DRAWN_REGIONS if moment.significant else 1)
         signals.append(_signal(moment.search.series, drawn))
     return {
@@ -44,7 +45,7 @@ def timeline_tables(searches: Sequence[Search], yardstick: Yardstick, regions: p
     }
 
 
-def _describe(moment: Moment, responses: pd.DataFrame) -> dict[str, object]:
+def _describe(moment: Moment, responses: pd.DataFrame, yardstick: Yardstick) -> dict[str, object]:
     """Return a moment's row, given its responses. Its direction and its effect are those of the leading one."""
     leading = responses.iloc[0]
     named = int(responses["significant"].sum())
@@ -52,7 +53,7 @@ def _describe(moment: Moment, responses: pd.DataFrame) -> dict[str, object]:
         **moment.search.series.timing(moment.volumes),
         "regions": named,
         "distributed": moment.significant and not named,
-        "overall_response": overall_response(moment) if moment.significant else None,
+        "overall_response": overall_response(moment, yardstick) if moment.significant else None,
         **leading[["index", "name", "higher_in", "effect", "ci_low", "ci_high"]],
         "effect_held_out": np.sign(leading["effect"]) * held_out_size(moment),
         "p_corrected": moment.p,

@@ -1,0 +1,1 @@
+"""Error rates, power, replication and cost of the findings in the signal."""
