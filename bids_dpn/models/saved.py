@@ -8,13 +8,13 @@ import numpy as np
 
 from bids_dpn.errors import MissingInputError, UsageError, listing
 from bids_dpn.formats import MODEL
-from bids_dpn.io.files import digest, read_stored, reading
+from bids_dpn.io.files import digest, read_json, read_stored, reading
 from bids_dpn.models.neural import NeuralModel
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """`path` is the description; the weights lie beside it."""
+    """A model on disk. `path` is its description, and the weights lie beside it."""
 
     path: Path
 
@@ -29,7 +29,7 @@ class SavedModel:
 
     def key(self) -> str:
         """Identify the content."""
-        return digest(np.fromfile(self.weights, "u1"), self.description())
+        return digest(np.fromfile(self.weights, "u1"), read_json(self.path))
 
     def load(self, device: str = "cpu") -> NeuralModel:
         """Rebuild the model."""
@@ -39,18 +39,17 @@ class SavedModel:
 
 
 def find_models(path: Path) -> list[SavedModel]:
-    """Return the model named, or those in an analysis folder, its models folder or an output folder that has one."""
+    """Return the models at `path`: one's file, a models folder, an analysis, or an output folder of one analysis."""
     if path.is_file():
         return [SavedModel(path.with_suffix(".json"))]
-    files = [
-        file
-        for pattern in ("", "models/", "group/[!.]*/models/")
-        for file in sorted(path.glob(f"{pattern}fold-*.json"))
-    ]
+    files = []
+    for folder in ("", "models/", "group/[!.]*/models/"):
+        files += sorted(path.glob(f"{folder}fold-*.json"))
     if not files:
         raise MissingInputError(
             f"{path} holds no saved models. Give --trained-model an analysis folder, OUTPUT_DIR/group/<analysis>."
         )
-    if len(analyses := sorted({file.parent.parent for file in files})) > 1:
+    analyses = sorted({file.parent.parent for file in files})
+    if len(analyses) > 1:
         raise UsageError(f"{path} holds several analyses: {listing(analyses)}. Give --trained-model one of them.")
     return [SavedModel(file) for file in files]

@@ -4,10 +4,44 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_dpn.atlas.regions import BRAINNETOME, Atlas
+from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.formats import SERIES
 from bids_dpn.io.files import read_stored, to_json, to_tsv, write_files
 from bids_dpn.io.names import Name
+from bids_dpn.series.outcome import Cause, Excluded, Failed, Measures, Reason, Recipe, RunOutcome, Series
+
+
+def series_of(sidecar: dict[str, Any], path: Path | None) -> Series:
+    """Describe the series at `path` by our own sidecar. Dummy volumes do not count in the share that is repaired."""
+    volumes, dummies = sidecar["NumberOfVolumes"], sidecar["DummyVolumes"]
+    measures = Measures(
+        repetition_time=float(sidecar["RepetitionTime"]),
+        volumes=volumes,
+        mean_fd=sidecar["MeanFramewiseDisplacement"],
+        repaired=(len(sidecar["RepairedVolumes"]) - dummies) / (volumes - dummies),
+        degrees_of_freedom=sidecar["DegreesOfFreedom"],
+    )
+    recipe = None
+    if "Settings" in sidecar:
+        recipe = Recipe(sidecar["Settings"], sidecar["AtlasKey"], sidecar["Repair"])
+    return Series(measures, path, recipe)
+
+
+def outcome_of(record: dict[str, Any], path: Path) -> RunOutcome:
+    """Decode a stored record: the sidecar of the series at `path`, or what `failure_record` returned."""
+    if "Reason" not in record:
+        return series_of(record, path)
+    if record["ExitCode"]:
+        return Failed(record["Reason"], record["ExitCode"])
+    cause, _, detail = record["Reason"].partition(": ")
+    return Excluded(Reason(Cause(cause), detail))
+
+
+def failure_record(outcome: Excluded | Failed) -> dict[str, Any]:
+    """Encode why a run has no series."""
+    if isinstance(outcome, Excluded):
+        return {"Reason": str(outcome.reason), "ExitCode": 0}
+    return {"Reason": outcome.message, "ExitCode": outcome.exit_code}
 
 
 @dataclass(frozen=True)
@@ -30,7 +64,9 @@ class RunFiles:
 
     def func(self, filename: str) -> Path:
         """Return a path in the run's func folder."""
-        return self.subject / (f"ses-{self.name['session']}" if self.name["session"] else "") / "func" / filename
+        if session := self.name["session"]:
+            return self.subject / f"ses-{session}" / "func" / filename
+        return self.subject / "func" / filename
 
     @property
     def series(self) -> Path:
@@ -48,6 +84,11 @@ class RunFiles:
         return self.func(f"{self.name.source}_motion.tsv")
 
     @property
+    def coverage(self) -> Path:
+        """Each region's share of usable voxels."""
+        return self.func(f"{self.stem}_stat-coverage_bold.tsv")
+
+    @property
     def failure(self) -> Path:
         """Why the last attempt gave no series."""
         return self.subject / "log" / f"{self.stem}.json"
@@ -60,13 +101,18 @@ class RunFiles:
         """Return what the last attempt left: its failure, else its sidecar, else nothing."""
         if self.failure.exists():
             return read_stored(self.failure, SERIES)
-        return read_stored(self.sidecar, SERIES) if self.sidecar.exists() and self.series.exists() else {}
+        if self.sidecar.exists() and self.series.exists():
+            return read_stored(self.sidecar, SERIES)
+        return {}
+
+    def outcome(self) -> RunOutcome | None:
+        """Return how the last attempt ended, if there was one."""
+        record = self.record()
+        return outcome_of(record, self.series) if record else None
 
 
-def keep_atlas(output: Path, atlas: Atlas, space: str) -> None:
+def keep_atlas(output: Path, atlas: Parcellation, space: str) -> None:
     """Store a user's atlas with the series, where the group level finds it."""
-    if atlas.name == BRAINNETOME:
-        return
     stem = output / f"tpl-{space}" / "anat" / f"tpl-{space}_atlas-{atlas.name}_dseg"
     description = {
         "Name": atlas.name,
@@ -77,7 +123,7 @@ def keep_atlas(output: Path, atlas: Atlas, space: str) -> None:
         {
             stem.with_suffix(".tsv"): to_tsv(atlas.regions),
             stem.with_suffix(".json"): to_json({"Description": "Region labels.", "SpatialReference": space}),
-            stem.with_suffix(".nii.gz"): atlas.painted(atlas.regions["index"].to_numpy("i4")).to_bytes(),
+            stem.with_suffix(".nii.gz"): atlas.label_image().to_bytes(),
             output / f"atlas-{atlas.name}_description.json": to_json(description),
         }
     )
