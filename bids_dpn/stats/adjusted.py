@@ -37,6 +37,11 @@ class Model:
         people = np.arange(len(self.families))
         return scipy.sparse.csr_array((np.ones(len(people), "f4"), (self.families, people)))
 
+    @property
+    def testable(self) -> bool:
+        """Whether the nuisance columns leave enough families to compare, if everyone has a value."""
+        return bool(fit(self, np.zeros((len(self.tested), 1))).information[0] > 0)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -93,7 +98,7 @@ def fit(model: Model, values: Array, local: Array | None = None) -> Fit:
     effective_families = information**2 / (by_family**2).sum(axis=0).clip(1e-30)
     rank = np.einsum("pij,pji->p", inverse, gram).round()
     degrees_of_freedom = present.sum(axis=1) - rank - 1
-    testable = information > 1e-6 * model.tested.var()
+    testable = information > 1e-6 * np.mean(model.tested**2)
     testable &= (effective_families >= MIN_FAMILIES - 1e-6) & (degrees_of_freedom >= MIN_DEGREES_OF_FREEDOM)
 
     leverage = _absorbed(model, tested, nuisance, inverse) / by_family.clip(1e-12)

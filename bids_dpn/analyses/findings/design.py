@@ -10,7 +10,7 @@ import pandas as pd
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.target import Target
 from bids_dpn.stats import wild
-from bids_dpn.stats.adjusted import Model, fit
+from bids_dpn.stats.adjusted import Model
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.linear import basis, residuals, with_intercept
 from bids_dpn.types import Array
@@ -40,22 +40,20 @@ class Design:
         """Test the target's first design column, given its others and the confounds, which have a row per person."""
         columns = cohort.target.design_columns(cohort.labels)
         tested = columns[:, 0] - columns[:, 0].mean()
-        nuisance = basis(with_intercept(columns[:, 1:]))
+        model = Model(tested, basis(with_intercept(columns[:, 1:])), cohort.families)
         adjusted_for, inseparable = [], []
-        for name, values in confounds.items():
+        for name, values in confounds.loc[cohort.people.index].items():
             if values.nunique() < 2:
                 continue
             encoded = Encoding.fit(values.to_frame()).apply(values.to_frame())
-            widened = basis(np.hstack([nuisance, encoded]))
-            variance_left = residuals(tested, widened).var()
-            if _overlap(values, cohort.strata) < MIN_OVERLAP or variance_left < MIN_VARIANCE_LEFT * tested.var():
+            adjusted = replace(model, nuisance=basis(np.hstack([model.nuisance, encoded])))
+            if _overlap(values, cohort.strata) < MIN_OVERLAP or _leaves_nothing(model, adjusted):
                 inseparable.append(str(name))
             else:
                 adjusted_for.append(str(name))
-                nuisance = widened
-        families = cohort.families
-        signs = wild.random_signs(families.max() + 1, draws, np.random.default_rng(seed))
-        return cls(cohort.target, cohort.labels, Model(tested, nuisance, families), signs, adjusted_for, inseparable)
+                model = adjusted
+        signs = wild.random_signs(model.families.max() + 1, draws, np.random.default_rng(seed))
+        return cls(cohort.target, cohort.labels, model, signs, adjusted_for, inseparable)
 
     def subset(self, people: Array) -> Self:
         """Keep the people at these positions. A family keeps its signs, so that films can share one error rate."""
@@ -69,11 +67,6 @@ class Design:
         return wild.multipliers(self.model, self.signs)
 
     @property
-    def testable(self) -> bool:
-        """Whether enough families of each group are left to compare after the adjustment."""
-        return bool(fit(self.model, np.zeros((len(self.labels), 1))).information[0] > 0)
-
-    @property
     def groups(self) -> dict[str, Array]:
         """Who is in each group, by the ending of its columns' names."""
         return {"positive": self.labels == 1, "negative": self.labels == 0}
@@ -81,6 +74,12 @@ class Design:
     def higher_in(self, effects: pd.Series) -> pd.Series:
         """Name the group in which each effect says that the value is higher."""
         return np.sign(effects).map({1: self.target.positive, -1: self.target.negative}).astype("str")
+
+
+def _leaves_nothing(before: Model, after: Model) -> bool:
+    """Tell whether one more confound takes nearly all of the target's variance, or the last families to compare."""
+    variance_left = residuals(after.tested, after.nuisance).var()
+    return variance_left < MIN_VARIANCE_LEFT * after.tested.var() or (before.testable and not after.testable)
 
 
 def _overlap(values: pd.Series, strata: Array) -> float:

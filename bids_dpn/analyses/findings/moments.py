@@ -1,6 +1,7 @@
 """Picking a film's moments from its windows, strongest first, and finding where each begins and ends."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -39,54 +40,103 @@ class Moment:
         return self.search.steps.volumes(self.start, self.stop)
 
 
-def find_moments(search: Search, yardstick: Yardstick) -> tuple[list[Moment], Array]:
-    """Return a film's significant moments, or else its strongest one, and the own z without their echoes.
+class Picking:
+    """One film's `moments` so far, and what is left of its windows once their echoes are discounted."""
 
-    Take the strongest window of either search, discount its echoes, and search the rest of the film again.
-    """
-    weighted_z, own_z = search.weighted.z, search.own.z
-    free = np.ones(len(search.windows), bool)
-    taken = np.zeros(len(search.steps.totals), bool)
-    moments: list[Moment] = []
-    while free.any():
-        together = yardstick.of_windows(weighted_z)
-        alone = yardstick.of_responses(np.abs(own_z).max(axis=1))
-        strengths = np.where(free, np.maximum(together, alone), -np.inf)
+    def __init__(self, search: Search, yardstick: Yardstick) -> None:
+        self.search = search
+        self.yardstick = yardstick
+        self.moments: list[Moment] = []
+        self.weighted_z = search.weighted.z
+        self.own_z = search.own.z
+        self._free = np.ones(len(search.windows), bool)
+        self._taken = np.zeros(len(search.steps.totals), bool)
+
+    @classmethod
+    def of(cls, search: Search, yardstick: Yardstick) -> Self:
+        """Pick a film's significant moments, or else its strongest one.
+
+        Take the strongest window of either search, discount its echoes, and search the rest of the film again.
+        """
+        picking = cls(search, yardstick)
+        while picking._free.any():
+            moment = picking._strongest(picking._free)
+            if not moment.significant:
+                picking.moments = picking.moments or [moment]
+                break
+            picking._take(picking._source_of(moment))
+        return picking
+
+    @property
+    def share_differing(self) -> float:
+        """The share of the film that lies in a significant moment, or in a brief significant window that is no echo."""
+        lengths = np.diff(self.search.windows).ravel()
+        significant = self.yardstick.p(np.maximum(*self._strengths())) <= ALPHA
+        differs = self._taken.copy()
+        for start, stop in self.search.windows[significant & (lengths == lengths.min())]:
+            differs[start:stop] = True
+        return float(differs.mean())
+
+    def _strengths(self) -> tuple[Array, Array]:
+        """Return each window's strength in the weighted search, and that of its strongest region's own signal."""
+        return self.yardstick.of_windows(self.weighted_z), self.yardstick.of_responses(np.abs(self.own_z).max(axis=1))
+
+    def _strongest(self, allowed: Array) -> Moment:
+        """Return the moment of the strongest of the allowed windows."""
+        search = self.search
+        together, alone = self._strengths()
+        strengths = np.where(allowed, np.maximum(together, alone), -np.inf)
         window = int(strengths.argmax())
-        p = float(yardstick.p(strengths[window]))
-        if moments and p > ALPHA:
-            break
-
         if together[window] >= alone[window]:
-            pattern = echoes.pattern_of(weighted_z[window]) * reciprocal(search.weighted.error[window])
+            pattern = echoes.pattern_of(self.weighted_z[window]) * reciprocal(search.weighted.error[window])
             reader = search.weights @ pattern
         else:
-            region = np.abs(own_z[window]).argmax()
+            region = np.abs(self.own_z[window]).argmax()
             reader = np.zeros(search.series.n_regions)
-            reader[region] = np.sign(own_z[window, region])
-        start, stop = _extent(search, window, reader, taken)
-        moments.append(Moment(search, window, start, stop, reader, own_z[window], float(strengths[window]), p))
-        if p > ALPHA:
-            break
+            reader[region] = np.sign(self.own_z[window, region])
+        start, stop = _best_box(search.steps.differences @ reader, search.windows[window], self._taken)
+        p = float(self.yardstick.p(strengths[window]))
+        return Moment(search, window, start, stop, reader, self.own_z[window], float(strengths[window]), p)
 
-        taken[start:stop] = True
-        overlap = search.overlap(start, stop)
-        free &= overlap <= 0
-        limits = echoes.echo_limits((stop - start) * search.seconds_per_step, -overlap * search.seconds_per_step)
-        weighted_z = echoes.without_pattern(weighted_z, search.weighted, window, limits)
-        own_z = echoes.without_responses(own_z, search.own, window, limits)
-    return moments, own_z
+    def _source_of(self, moment: Moment) -> Moment:
+        """Return the moment, or the opposite one beside it if this is only that one's trough.
+
+        A response of 30 s leaves troughs nearly as deep as it is high. But it has one on both sides, and they do not.
+        """
+        search = self.search
+        gaps = -search.overlap(moment.start, moment.stop) * search.seconds_per_step
+        opposite = search.own.difference @ moment.reader < 0
+        beside = self._free & opposite & (gaps >= 0) & (gaps <= echoes.ECHO_REACH)
+        if not beside.any():
+            return moment
+        other = self._strongest(beside)
+        trace = search.steps.differences @ moment.reader
+        if other.significant and _prominence(-trace, other) > _prominence(trace, moment):
+            return other
+        return moment
+
+    def _take(self, moment: Moment) -> None:
+        """Keep a moment, set its windows aside, and discount its echoes in the others."""
+        search = self.search
+        self.moments.append(moment)
+        self._taken[moment.start : moment.stop] = True
+        overlap = search.overlap(moment.start, moment.stop)
+        self._free &= overlap <= 0
+        duration = (moment.stop - moment.start) * search.seconds_per_step
+        limits = echoes.echo_limits(duration, -overlap * search.seconds_per_step)
+        self.weighted_z = echoes.without_pattern(self.weighted_z, search.weighted, moment.window, limits)
+        self.own_z = echoes.without_responses(self.own_z, search.own, moment.window, limits)
 
 
-def _extent(search: Search, window: int, reader: Array, taken: Array) -> tuple[int, int]:
-    """Fit a box to the time course of the difference that `reader` reads: about its width at half its height.
+def _best_box(trace: Array, window: Array, taken: Array) -> tuple[int, int]:
+    """Fit a box to a rise in a time course, and return its first step and the one after its last.
 
-    The box overlaps the window, reaches at most the window's length beyond it, and holds no step that is `taken`.
+    That is about the rise's width at half its height. The box overlaps the window, reaches at most the window's length
+    beyond it, and holds no step that is `taken`.
     """
-    trace = (search.steps.totals * reciprocal(search.steps.information)) @ reader
     sums = np.concatenate([[0], trace.cumsum()])
     taken_before = np.concatenate([[0], taken.cumsum()])
-    first, last = search.windows[window]
+    first, last = window
     reach = last - first
     starts = np.arange(max(first - reach, 0), last)[:, None]
     stops = np.arange(first + 1, min(last + reach, len(trace)) + 1)
@@ -94,3 +144,11 @@ def _extent(search: Search, window: int, reader: Array, taken: Array) -> tuple[i
     fits = (sums[stops] - sums[starts]) / np.sqrt((stops - starts).clip(1))
     row, column = np.unravel_index(np.where(allowed, fits, -np.inf).argmax(), fits.shape)
     return int(starts[row, 0]), int(stops[column])
+
+
+def _prominence(trace: Array, moment: Moment) -> float:
+    """Return how far a time course stands above its two flanks during a moment, in units of its noise there."""
+    length = moment.stop - moment.start
+    before = trace[max(moment.start - length, 0) : moment.start]
+    after = trace[moment.stop : moment.stop + length]
+    return float((trace[moment.start : moment.stop].sum() - (before.sum() + after.sum()) / 2) / np.sqrt(length))

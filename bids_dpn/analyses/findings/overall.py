@@ -12,6 +12,7 @@ from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
 MIN_Z = 2.5
+MIN_EXPLAINED = 0.5
 
 
 def overall_response(moment: Moment, yardstick: Yardstick) -> str | None:
@@ -19,7 +20,7 @@ def overall_response(moment: Moment, yardstick: Yardstick) -> str | None:
 
     In each region, the difference in the rest of the film is regressed on the mean response. That gain, times the mean
     response in the moment, predicts a difference. It explains the moment if it points the same way, stands clear of
-    its own noise, and leaves nothing that would be significant.
+    its own noise, and either makes up half of what was found or leaves nothing that would be significant.
     """
     search, steps = moment.search, moment.search.steps
     mean = search.series.mean_response
@@ -29,16 +30,19 @@ def overall_response(moment: Moment, yardstick: Yardstick) -> str | None:
     elsewhere[window] = elsewhere[moment.start : moment.stop] = 0
 
     gains = np.einsum("sfr,sr->fr", steps.scores, elsewhere)
-    gains *= reciprocal((steps.information * elsewhere**2).sum(axis=0))
+    power = (steps.information * elsewhere**2).sum(axis=0)
+    noise = np.einsum("sfr,sfr->r", steps.scores, steps.scores) / search.series.n_people
+    gains *= reciprocal(np.maximum(power - noise, power / 2))  # noise in the mean response would flatten the gain
     drive = (steps.information[window] * response[window]).sum(axis=0)
     predicted = gains * drive
     if _z(predicted @ moment.reader[:, None])[0] < MIN_Z:
         return None
 
-    left = steps.scores[window].sum(axis=0) - predicted
-    together = yardstick.of_windows(_z(left @ search.weights)[None])[0]
-    alone = yardstick.of_responses(_z(left)).max()
-    if yardstick.p(max(together, alone)) <= ALPHA:
+    found = steps.scores[window].sum(axis=0)
+    most_of_it = predicted.sum(axis=0) @ moment.reader >= MIN_EXPLAINED * found.sum(axis=0) @ moment.reader
+    together = yardstick.of_windows(_z((found - predicted) @ search.weights)[None])[0]
+    alone = yardstick.of_responses(_z(found - predicted)).max()
+    if not most_of_it and yardstick.p(max(together, alone)) <= ALPHA:
         return None
     return "stronger" if drive @ moment.reader > 0 else "weaker"
 

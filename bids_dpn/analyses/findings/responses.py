@@ -5,14 +5,15 @@ moment that is already significant, it need only stand out among the regions in 
 error rate goes to the few regions that the others point to.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bids_dpn.analyses.findings.design import ALPHA
-from bids_dpn.analyses.findings.moments import Moment
-from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.analyses.findings.moments import Moment, Picking
+from bids_dpn.analyses.findings.search import Search
 from bids_dpn.stats import wild
 from bids_dpn.stats.adjusted import effect_sizes
 from bids_dpn.types import Array
@@ -23,54 +24,51 @@ SHARE_INSIDE_MOMENTS = 0.5  # of the error rate
 LEADING_REGIONS = 5
 
 
-def find_responses(moments: Sequence[Moment], own_z: dict[str, Array], yardstick: Yardstick) -> pd.DataFrame:
+class Peak(NamedTuple):
+    """A response that is significant in the search of all regions and windows, and the moment that it overlaps most."""
+
+    moment: Moment
+    region: int
+    window: int
+    p: float
+
+
+def find_responses(moments: Sequence[Moment], pickings: Sequence[Picking]) -> pd.DataFrame:
     """Return each moment's significant regions, or its leading ones if it has none, strongest first.
 
-    `own_z` is each film's, without echoes. The columns are moment (from 1), region (its position), run, onset,
-    duration, the effect with its interval, and p_corrected.
+    The columns are moment (from 1), region (its position), run, onset, duration, the effect with its interval, and
+    p_corrected.
     """
-    inside = _p_inside(moments)
-    peaks = {label: _peaks(label, z, moments, yardstick) for label, z in own_z.items()}
+    yardstick = pickings[0].yardstick
+    peaks = [peak for picking in pickings for peak in _peaks(picking)]
     tables = []
-    for number, moment in enumerate(moments):
+    for number, (moment, inside) in enumerate(zip(moments, _p_inside(moments), strict=True), 1):
         search = moment.search
         windows = np.full(search.series.n_regions, moment.window)
-        p = np.minimum(inside[number], yardstick.p(yardstick.of_responses(moment.own_z)))
-        for region, window, peak_p in peaks[search.series.label][number]:
-            if peak_p <= p[region]:
-                windows[region], p[region] = window, peak_p
+        p = np.minimum(inside, yardstick.p(yardstick.of_responses(moment.own_z)))
+        for peak in peaks:
+            if peak.moment is moment and peak.p < p[peak.region]:
+                windows[peak.region], p[peak.region] = peak.window, peak.p
 
         evidence = np.abs(moment.own_z + search.weighted.z[moment.window])
         order = np.lexsort([-evidence, np.where(p <= ALPHA, p, 1)])
-        order = order[search.own.error[moment.window, order] > 0]
+        order = order[search.own.error[windows[order], order] > 0]
         listed = order[: (p[order] <= ALPHA).sum() or LEADING_REGIONS]
-        table = _effects(search, listed, windows[listed])
-        tables.append(table.assign(moment=number + 1, p_corrected=p[listed]))
+        tables.append(_effects(search, listed, windows[listed]).assign(moment=number, p_corrected=p[listed]))
     return pd.concat(tables, ignore_index=True)
 
 
-def _peaks(
-    label: str, own_z: Array, moments: Sequence[Moment], yardstick: Yardstick
-) -> dict[int, list[tuple[int, int, float]]]:
-    """Return, for each moment of a film, the region, window and p of the significant responses that overlap it most.
-
-    Of one region's windows that overlap each other, only the strongest counts.
-    """
-    numbers = [number for number, moment in enumerate(moments) if moment.search.series.label == label]
-    peaks: dict[int, list[tuple[int, int, float]]] = {number: [] for number in numbers}
-    if not numbers:
-        return peaks
-    search = moments[numbers[0]].search
-    overlaps = np.array([search.overlap(moments[number].start, moments[number].stop) for number in numbers])
+def _peaks(picking: Picking) -> Iterator[Peak]:
+    """Yield a film's significant responses. Of one region's windows that overlap, only the strongest counts."""
+    search, yardstick, own_z = picking.search, picking.yardstick, picking.own_z
+    overlaps = np.array([search.overlap(moment.start, moment.stop) for moment in picking.moments])
     p = yardstick.p(yardstick.of_responses(own_z))
     for region in np.flatnonzero((p <= ALPHA).any(axis=0)).tolist():
         left = p[:, region] <= ALPHA
         while left.any():
             window = int(np.where(left, np.abs(own_z[:, region]), 0).argmax())
-            # The strongest comes last, so that it is the one that stays if a moment holds two.
-            peaks[numbers[overlaps[:, window].argmax()]].insert(0, (region, window, p[window, region]))
+            yield Peak(picking.moments[overlaps[:, window].argmax()], region, window, p[window, region])
             left &= search.overlap(*search.windows[window]) <= 0
-    return peaks
 
 
 def _p_inside(moments: Sequence[Moment]) -> Array:

@@ -12,7 +12,8 @@ from bids_dpn.analyses.findings.design import ALPHA, DRAWS, Design
 from bids_dpn.analyses.findings.edges import edge_tables
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.analyses.findings.film import FilmSeries
-from bids_dpn.analyses.findings.search import Search
+from bids_dpn.analyses.findings.moments import Picking
+from bids_dpn.analyses.findings.search import Search, Yardstick
 from bids_dpn.analyses.findings.synchrony import compare_synchrony
 from bids_dpn.analyses.findings.timeline import timeline_tables
 from bids_dpn.analyses.result import Result
@@ -36,7 +37,7 @@ def find_in_signal(
 ) -> Result:
     """Test when, where and in which direction the series differ with the target. Everyone must have a label.
 
-    `regions` has index, name and perhaps network. `confounds` has a row for each person, in the cohort's order.
+    `regions` has index, name and perhaps network. `confounds` has a row for each person, by id.
     `conditions` has, by film label, events with onset, duration, condition and amplitude. With `adjust_motion`, tests
     over time also adjust for motion around that time. A test that cannot run has no table, and a reason in the facts.
     """
@@ -45,12 +46,19 @@ def find_in_signal(
     films, skipped = _testable_films(cohort, design, adjust_motion)
     tables: dict[str, pd.DataFrame] = {}
 
+    pickings = _pick_moments(films)
+    shares = {picking.search.series.label: picking.share_differing for picking in pickings}
+    if pickings:
+        tables |= timeline_tables(pickings, regions)
+    elif films:
+        skipped |= dict.fromkeys(["moments", "responses"], "too few people have data at any one time")
+    del pickings  # they hold as much as half the series, which the edges of a large cohort need room for
+
     if films:
-        tables |= _moment_tables(films, regions, skipped)
         tables |= _condition_tables(films, conditions, regions, skipped)
         tables["synchrony"] = as_correlations(corrected([compare_synchrony(series, regions) for series in films]))
 
-    if not design.testable:
+    if not design.model.testable:
         skipped |= dict.fromkeys(OF_EDGES, TOO_FEW)
     elif cohort.n_regions < 2:
         skipped |= dict.fromkeys(OF_EDGES, "there is only one region")
@@ -59,7 +67,6 @@ def find_in_signal(
         if "networkedges" not in tables:
             skipped["networkedges"] = "the regions are not assigned to networks"
 
-    shares = _share_differing(films, tables["moments"]) if "moments" in tables else {}
     facts = FindingsFacts(
         findings_adjusted_for=design.adjusted_for,
         inseparable_confounds=design.inseparable,
@@ -79,25 +86,19 @@ def _testable_films(cohort: Cohort, design: Design, adjust_motion: bool) -> tupl
     films = [FilmSeries(cohort, shown, design, adjust_motion) for shown in cohort.films()]
     if not films:
         return [], dict.fromkeys(OVER_TIME, "the runs are not time-locked")
-    testable = [series for series in films if series.design.testable]
+    testable = [series for series in films if series.design.model.testable]
     if not testable:
         return [], dict.fromkeys(OVER_TIME, TOO_FEW)
     return testable, {f"run {series.label}": TOO_FEW for series in films if series not in testable}
 
 
-def _moment_tables(films: list[FilmSeries], regions: pd.DataFrame, skipped: dict[str, str]) -> dict[str, pd.DataFrame]:
-    """Return the tables `moments`, `responses` and `signal`, if there is anything to test. Add to `skipped`."""
+def _pick_moments(films: list[FilmSeries]) -> list[Picking]:
+    """Search the films in which anything can be tested, and pick their moments at one error rate for all."""
     searches = [searched for searched in map(Search.of, films) if searched.own.error.any()]
     if not searches:
-        skipped |= dict.fromkeys(["moments", "responses"], "too few people have data at any one time")
-        return {}
-    return timeline_tables(searches, regions)
-
-
-def _share_differing(films: list[FilmSeries], moments: pd.DataFrame) -> dict[str, float]:
-    """Return the share of each film's time that lies in significant moments."""
-    seconds = moments[moments["significant"]].groupby("run")["duration"].sum()
-    return {series.label: float(seconds.get(series.label, 0) / (series.n_volumes * series.tr)) for series in films}
+        return []
+    yardstick = Yardstick.of(searches)
+    return [Picking.of(searched, yardstick) for searched in searches]
 
 
 def _condition_tables(

@@ -53,6 +53,11 @@ class Steps:
             covariance += fitted.products.T @ fitted.products
         return cls(size, scores, totals, information, covariance)
 
+    @property
+    def differences(self) -> Array:
+        """Positive minus negative, (steps, regions); zero where untested."""
+        return self.totals * wild.reciprocal(self.information)
+
     def volumes(self, start: int, stop: int) -> slice:
         """Return the volumes of a range of steps."""
         return slice(start * self.size, stop * self.size)

@@ -9,33 +9,29 @@ from bids_dpn.analyses.findings.columns import VERDICT
 from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.film import FilmSeries
 from bids_dpn.analyses.findings.held_out import held_out_size
-from bids_dpn.analyses.findings.moments import Moment, find_moments
+from bids_dpn.analyses.findings.moments import Moment, Picking
 from bids_dpn.analyses.findings.overall import overall_response
 from bids_dpn.analyses.findings.responses import find_responses
-from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.analyses.findings.search import Yardstick
 from bids_dpn.types import Array
 
 DRAWN_REGIONS = 3
 TIMING = ["moment", "run", "onset", "duration"]
 
 
-def timeline_tables(searches: Sequence[Search], regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the three tables. Moments are numbered from the strongest; if none is significant, that one is listed."""
-    yardstick = Yardstick.of(searches)
-    moments, own_z = [], {}
-    for search in searches:
-        found, own_z[search.series.label] = find_moments(search, yardstick)
-        moments += found
+    moments = [moment for picking in pickings for moment in picking.moments]
     moments.sort(key=lambda moment: -moment.strength)
     moments = [moment for moment in moments if moment.significant] or moments[:1]
 
-    responses = find_responses(moments, own_z, yardstick).join(regions, on="region")
-    responses["higher_in"] = searches[0].series.design.higher_in(responses["effect"])
+    responses = find_responses(moments, pickings).join(regions, on="region")
+    responses["higher_in"] = moments[0].search.series.design.higher_in(responses["effect"])
     responses["significant"] = responses["p_corrected"] <= ALPHA
     rows, signals = [], []
     for number, moment in enumerate(moments, 1):
         listed = responses[responses["moment"] == number]
-        rows.append({"moment": number, **_describe(moment, listed, yardstick)})
+        rows.append({"moment": number, **_describe(moment, listed, pickings[0].yardstick)})
         drawn = listed.head(DRAWN_REGIONS if moment.significant else 1)
         signals.append(_signal(moment.search.series, drawn))
     return {
