@@ -35,6 +35,12 @@ class MissingInputError(AppError):
     exit_code = 66
 
 
+class OutOfResourcesError(AppError):
+    """A worker was killed, or memory ran out. Finished work is kept."""
+
+    exit_code = 71
+
+
 class CannotWriteError(AppError):
     """An output cannot be written."""
 

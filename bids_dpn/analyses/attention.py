@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from bids_dpn.analyses.contrast import held_out_design
 from bids_dpn.analyses.facts import NoEventsFacts
@@ -12,8 +13,10 @@ from bids_dpn.analyses.result import Result
 from bids_dpn.attribution import events
 from bids_dpn.attribution.summaries import Attributions
 from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.missingness import is_uneven
 from bids_dpn.cohort.timing import Film
 from bids_dpn.stats.groups import Design
+from bids_dpn.types import Array
 
 EVENT_COLUMNS = "event run onset duration higher_in mass p_corrected significant stimulus drivers networks".split()
 
@@ -36,8 +39,18 @@ def _traces(sample: Sample, attributions: Attributions, film: Film) -> dict[str,
     return traces
 
 
-def _group_means(traces: dict[str, pd.DataFrame], labels: pd.Series, film: Film, tr: float) -> pd.DataFrame:
-    table = pd.DataFrame({"run": film.label or None, "volume": np.round(film.times / tr).astype(int)})
+def _without_filler(attention: pd.DataFrame, repaired: pd.DataFrame, labels: Array) -> Array:
+    """Return (people, volumes) of attention, with NaN where it may only be a response to filler.
+
+    That is at repaired volumes and, where one group has more of those, as far around them as the encoder sees.
+    """
+    filler = repaired.to_numpy() > 0
+    nearby = ndimage.maximum_filter1d(filler, 2 * events.REACH + 1, axis=1)
+    return np.where(filler | (nearby & is_uneven(nearby, labels)), np.nan, attention)
+
+
+def _group_means(traces: dict[str, pd.DataFrame], labels: pd.Series, film: Film) -> pd.DataFrame:
+    table = pd.DataFrame({"run": film.label or None, "volume": film.volumes})
     table["time"] = film.times
     groups = {"positive": labels == 1, "negative": labels == 0}
     if labels.isna().any():
@@ -49,10 +62,16 @@ def _group_means(traces: dict[str, pd.DataFrame], labels: pd.Series, film: Film,
 
 
 def _test(
-    traces: dict[str, pd.DataFrame], labelled: pd.Series, design: Design, tr: float, correction: str, films: int
-) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    traces: dict[str, pd.DataFrame],
+    repaired: pd.DataFrame,
+    labelled: pd.Series,
+    design: Design,
+    tr: float,
+    correction: str,
+    films: int,
+) -> tuple[Array, Array, pd.DataFrame]:
     """Return t and p at each volume, and the candidate events."""
-    attention = traces["attention"][labelled].to_numpy()
+    attention = _without_filler(traces["attention"][labelled], repaired[labelled], design.labels)
     if correction == "none":
         return events.by_paper(attention, design.labels)
     motion = events.motion_around(traces["fd"][labelled], tr)
@@ -71,7 +90,7 @@ def _numbered(candidates: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     )
 
 
-def _drivers(attributions: Attributions, significant: pd.DataFrame, group: str) -> dict[int, np.ndarray]:
+def _drivers(attributions: Attributions, significant: pd.DataFrame, group: str) -> dict[int, Array]:
     """Return, by event, the rows of the regions that drive it in a group."""
     maps = attributions.group_maps("attention", group)
     return {row.event: events.drivers(maps[row.run], row.start, row.stop) for row in significant.itertuples()}
@@ -117,10 +136,12 @@ def attention_events(
         traces = _traces(sample, attributions, film)
         sizes[film.label] = traces["attribution"]
         labels = sample.members["label"][traces["fd"].index]
-        course = _group_means(traces, labels, film, tr).assign(t=np.nan, p=np.nan)
+        course = _group_means(traces, labels, film).assign(t=np.nan, p=np.nan)
         design = held_out_design(sample, attributions.runs.iloc[film.runs], seed) if "attention" in traces else None
         if design:
-            course["t"], course["p"], stretches = _test(traces, labels.notna(), design, tr, correction, len(films))
+            repaired = film.by_person(sample.cohort.repaired_volumes)
+            tested = _test(traces, repaired, labels.notna(), design, tr, correction, len(films))
+            course["t"], course["p"], stretches = tested
             candidates.append(stretches.assign(run=film.label))
         courses.append(course)
 

@@ -14,7 +14,9 @@ def describe_sample(sample: Sample, site_column: str | None) -> Result:
     """List everyone and every run seen, and compare the groups in all but the brain and the target itself."""
     people = sample.people[PEOPLE].astype({"label": "Int64"}).replace({"reason": {"": None}})
     runs = sample.runs[RUNS].replace({"reason": {"": None}, "space": {"": None}})
+    runs["not_time_locked"] = runs["source"].map(sample.cohort.timing.set_index("source")["unplaced"])
+    runs = runs.replace({"not_time_locked": {"": None}})
     target = sample.cohort.target.name
     itself = {name: None for name in ("age", "sex", "site") if is_target(name, target, site_column)}
-    compared = demographics(sample.members.assign(**itself), sample.cohort.covariates)
+    compared = demographics(sample.members.assign(**itself), sample.cohort.covariates.assign(**sample.missingness))
     return Result(tables={"cohort": people.reset_index(), "runs": runs, "demographics": compared})

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from bids_dpn.analyses.facts import FilmFacts
@@ -84,11 +83,11 @@ def describe_screen(sample: Sample, inputs: FilmInputs | None, options: groups.F
     cohort, onset = sample.cohort, options.stimulus_onset
     for path, seconds in inputs.durations.items():
         _check_length(path, seconds, onset, sample)
-    times = cohort.start + np.arange(int(np.median(cohort.lengths))) * cohort.tr
-    film_times = alignment.film_times(times, onset)
-    by_volume = pd.DataFrame(
-        {"volume": np.round(times / cohort.tr).astype(int), "time": times, "film_time": film_times}
-    )
+    films = cohort.films()
+    if not films:
+        return Screen(stimuli=sample.stimuli)
+    film_times = alignment.film_times(films[0].times, onset)
+    by_volume = pd.DataFrame({"volume": films[0].volumes, "time": films[0].times, "film_time": film_times})
     scenes, frames = _scenes(sample, inputs, options, workspace)
     tables, in_scan_time = {}, pd.DataFrame()
     if scenes is not None:

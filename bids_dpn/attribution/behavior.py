@@ -1,4 +1,4 @@
-"""How attribution relates to behavioural scores, within one group. Each test uses everyone who has its scores."""
+"""How attribution relates to behavioural scores, within one group. Each test uses everyone who has its data."""
 
 from dataclasses import dataclass
 
@@ -55,11 +55,17 @@ def correlations(features: pd.DataFrame, scored: Scored, method: str) -> pd.Data
     parts = []
     for name, column in scored.scores.items():
         score = column.dropna()
-        part = pd.DataFrame({"method": method, "feature": features.columns, "score": name, "n": len(score)})
-        if len(score) >= FEWEST_TO_CORRELATE:
-            part = part.assign(**_correlate(features, score, scored, method))
-        else:
-            part = part.assign(r=np.nan, p=np.nan, r_adjusted=np.nan, p_adjusted=np.nan)
+        present = features.loc[score.index].notna()
+        part = pd.DataFrame(
+            {"method": method, "feature": features.columns, "score": name, "n": present.sum().to_numpy()}
+        )
+        part[["r", "p", "r_adjusted", "p_adjusted"]] = np.nan
+        # Features that the same people have are tested together.
+        for rows in part.groupby([column.to_numpy().tobytes() for _, column in present.items()]).indices.values():
+            known = score[present.iloc[:, rows[0]]]
+            if len(known) >= FEWEST_TO_CORRELATE:
+                tested = pd.DataFrame(_correlate(features.iloc[:, rows], known, scored, method), rows)
+                part.loc[rows, list(tested)] = tested
         parts.append(part)
     table = pd.concat(parts, ignore_index=True)
     table["p_fdr"] = fdr(table["p"])
@@ -72,7 +78,7 @@ def partial_points(feature: pd.Series, scored: Scored) -> pd.DataFrame:
     """Return the points behind a feature's partial correlations: it and each score, less the covariates, in SD."""
     parts = []
     for name, column in scored.scores.items():
-        people = column.dropna().index
+        people = column.index[column.notna() & feature[column.index].notna()]
         if len(people) < FEWEST_TO_CORRELATE:
             continue
         covariates, _ = scored.given(people)
@@ -116,6 +122,7 @@ def _weight_table(side: Side, side_name: str, variables: pd.Index, component: in
 
 def plsc_tables(features: pd.DataFrame, scored: Scored, seed: int, draws: int = DRAWS) -> dict[str, pd.DataFrame]:
     """Relate all features to all scores, among those who have every one. Too few such people give no tables."""
+    features = features.dropna(axis=1, how="all")
     people = scored.scores.dropna().index.intersection(features.dropna().index)
     covariates, families = scored.given(people)
     if len(set(families)) < FEWEST_FOR_PLSC:

@@ -38,6 +38,8 @@ def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame) 
 def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Compare each path's (people, regions) between the groups, correcting over all paths and regions at once.
 
+    NaN marks a person who lacks a region.
+
     Returns the table `contrast` and, where the regions form several networks, `enrichment`.
     """
     paths = list(signed)
@@ -45,7 +47,8 @@ def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFr
     t, null = t_statistics(values, design)
     described = regions.reindex(columns=["index", "name", "network", "system"])
     table = pd.DataFrame({"path": paths}).merge(described, how="cross")
-    table["difference"] = values[design.labels == 1].mean(axis=0) - values[design.labels == 0].mean(axis=0)
+    means = pd.DataFrame(values).groupby(design.labels).mean()
+    table["difference"] = means.loc[1] - means.loc[0]
     table["t"] = t
     table["p"] = p_value(np.abs(t), np.abs(null).T)
     table["p_corrected"] = corrected(np.abs(t), np.abs(null))

@@ -12,7 +12,7 @@ import torch
 
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.execution.cache import code_key
+from bids_dpn.execution.cache import code_key, is_intact, seal
 from bids_dpn.execution.executor import IdleWork, Workspace
 from bids_dpn.io.files import digest, writing
 from bids_dpn.models.fit import reproducible
@@ -59,7 +59,7 @@ class _Task:
         return [folder / f"{run}.npz" for run in self.runs]
 
     def perform(self) -> None:
-        if not (todo := {run: path for run, path in enumerate(self.paths()) if not path.exists()}):
+        if not (todo := {run: path for run, path in enumerate(self.paths()) if not is_intact(path)}):
             return
         with reproducible():
             models = [model.load(self.device) for model in self.models]
@@ -68,9 +68,10 @@ class _Task:
                 mean = {name: np.mean([result[name] for result in results], 0) for name in results[0]}
                 with writing(path) as partial, partial.open("wb") as file:
                     np.savez(file, allow_pickle=False, **mean)
+                seal(path)
 
     def perform_if_fitted(self) -> None:
-        if all(model.path.exists() for model in self.models):
+        if all(is_intact(model.path) for model in self.models):
             self.perform()
 
 
@@ -99,7 +100,7 @@ def explain_cohort(sample: Sample, explainers: Explainers, steps: int, workspace
     for task in _tasks(sample, explainers, steps, workspace):
         files = task.paths(model_key)
         paths.update(zip(task.runs, files, strict=True))
-        if not all(path.exists() for path in files):
+        if not all(map(is_intact, files)):
             todo.append(task)
     workspace.executor.map(_Task.perform, todo, f"Explaining participants, {PEOPLE_PER_TASK} at a time")
     return [paths[run] for run in range(len(paths))]

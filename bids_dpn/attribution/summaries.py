@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from bids_dpn.cohort.data import Cohort
 from bids_dpn.types import Array
 
 PATHS = ("fused", "global", "attention", "connectivity")
@@ -27,7 +28,8 @@ class MapKey(NamedTuple):
 class Attributions:
     """The attribution (IG) of a cohort's runs, in brief.
 
-    `runs` has each run's source, group, fold and weight, with the cohort's timing. By path, and (runs, regions):
+    `runs` has each run's source, group, fold and weight, with the cohort's timing. `missing`, (runs, regions), marks
+    the regions that a run lacks, whose attribution is zero. By path, and (runs, regions):
 
         size     sum over time of |IG|
         signed   sum over time of IG
@@ -39,6 +41,7 @@ class Attributions:
     """
 
     runs: pd.DataFrame
+    missing: Array
     size: dict[str, Array]
     signed: dict[str, Array]
     median: dict[str, Array]
@@ -64,16 +67,16 @@ class Attributions:
 
 
 class _MeanMap:
-    """A weighted mean of (volumes, regions) maps, over the runs that reach each volume."""
+    """A weighted mean of (volumes, regions) maps, over the runs that have data in each cell."""
 
     def __init__(self, volumes: int, regions: int) -> None:
         self.total = np.zeros((volumes, regions))
-        self.weight = np.zeros((volumes, 1))
+        self.weight = np.zeros((volumes, regions))
 
-    def add(self, values: Array, weight: float) -> None:
-        values = values[: len(self.total)].astype("f8")
-        self.total[: len(values)] += weight * values
-        self.weight[: len(values)] += weight
+    def add(self, values: Array, weights: Array) -> None:
+        volumes = min(len(values), len(self.total))
+        self.total[:volumes] += weights[:volumes] * values[:volumes]
+        self.weight[:volumes] += weights[:volumes]
 
     def mean(self) -> Array:
         return self.total / np.where(self.weight > 0, self.weight, np.nan)
@@ -89,15 +92,17 @@ def _stacked(by_path: dict[str, list[Array]]) -> dict[str, Array]:
     return {path: np.array(rows) for path, rows in by_path.items()}
 
 
-def summarise(explanations: Iterable[Mapping[str, Array]], runs: pd.DataFrame) -> Attributions:
-    """Reduce the runs' explanations. `runs` has source, group, fold, weight, run, usual_length and time_locked."""
+def summarise(explanations: Iterable[Mapping[str, Array]], runs: pd.DataFrame, cohort: Cohort) -> Attributions:
+    """Reduce the explanations of a cohort's runs. `runs` is the cohort's timing, with group, fold and weight."""
     size, signed, median, traces = (defaultdict[str, list[Array]](list) for _ in range(4))
     maps: dict[MapKey, _MeanMap] = {}
     connections: dict[str, Any] = defaultdict(float)
-    attention, errors = [], []
-    group_weights = runs.groupby("group")["weight"].sum()
+    attention, errors, missing = [], [], []
+    connection_weights: dict[str, Any] = defaultdict(float)
     for explanation, run in zip(explanations, runs.itertuples(), strict=True):
         paths = [path for path in (*PATHS[1:], "fused") if path in explanation]  # the order of logit_change
+        missing.append(cohort.missing_regions(run.Index))
+        real_cells = np.outer(~cohort.repaired_volumes(run.Index), ~missing[-1])
         for path, change in zip(paths, explanation["logit_change"], strict=True):
             values = explanation[path]
             volumes, absolute = len(values), np.abs(values)
@@ -110,20 +115,22 @@ def summarise(explanations: Iterable[Mapping[str, Array]], runs: pd.DataFrame) -
                 key = MapKey(path, run.group, run.run, run.fold)
                 if key not in maps:
                     maps[key] = _MeanMap(run.usual_length, values.shape[1])
-                maps[key].add(volumes * absolute, run.weight)
+                maps[key].add(volumes * absolute, run.weight * real_cells)
         if "attention_weights" in explanation:
             weights = explanation["attention_weights"]
             attention.append(len(weights) * weights)
         if "connections" in explanation:
-            connections[run.group] += run.weight / group_weights[run.group] * np.abs(explanation["connections"])
+            connections[run.group] += run.weight * np.abs(explanation["connections"])
+            connection_weights[run.group] += run.weight * np.outer(~missing[-1], ~missing[-1])
     return Attributions(
         runs=runs,
+        missing=np.array(missing),
         size=_stacked(size),
         signed=_stacked(signed),
         median=_stacked(median),
         maps={key: total.mean() for key, total in maps.items()},
         traces=dict(traces),
         attention=attention,
-        connections=dict(connections),
+        connections={group: total / connection_weights[group].clip(1e-12) for group, total in connections.items()},
         completeness=pd.DataFrame(errors, columns=["source", "path", "logit_change", "error"]),
     )

@@ -38,10 +38,19 @@ def resample(series: Array, tr: float, target: float) -> Array:
 def resample_volumes(signal: Signal, tr: float, times: Array) -> Array:
     """Return what is known of the volumes at `times`, in seconds from the run's first one.
 
-    A new volume counts as repaired if it lies nearer to a repaired one than to any other.
+    A new volume counts as repaired if its nearest acquired one is, or if it lies a whole step outside the run.
     """
     acquired = np.arange(len(signal.values)) * tr
     volumes = np.empty(len(times), VOLUME)
-    volumes["repaired"] = np.interp(times, acquired, signal.repaired) >= 0.5
-    volumes["displacement"] = np.interp(times, acquired, signal.displacement, right=np.nan)
+    outside = (times <= -tr) | (times >= acquired[-1] + tr)
+    volumes["repaired"] = outside | (np.interp(times, acquired, signal.repaired) >= 0.5)
+    displacement = np.where(np.arange(len(acquired)) < signal.dummies, np.nan, signal.displacement)
+    volumes["displacement"] = np.interp(times, acquired, displacement, right=np.nan)
     return volumes
+
+
+def shift(series: Array, volumes: float) -> Array:
+    """Return z-scored (volumes, regions) as sampled this many volumes later. Beyond its ends, their values hold."""
+    rows = np.arange(len(series))
+    shifted = scipy.interpolate.CubicSpline(rows, series)((rows + volumes).clip(0, rows[-1]))
+    return np.ascontiguousarray(np.nan_to_num(zscore(shifted)), "f4")

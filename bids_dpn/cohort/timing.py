@@ -14,7 +14,7 @@ LAG = 4.0  # seconds from the screen to the BOLD response
 
 @dataclass(frozen=True)
 class Film:
-    """Time-locked runs that show the same thing. Row t of each is at ``times[t]`` seconds of scan time.
+    """Time-locked runs that show the same thing. Row t of each is volume ``volumes[t]``, at ``times[t]`` seconds.
 
     `runs` are their positions in the cohort, and `owners` their participants. A run may end a little before `times`
     does, or after.
@@ -23,6 +23,7 @@ class Film:
     label: str
     runs: Array
     owners: pd.Index
+    volumes: Array
     times: Array
 
     def by_person(self, trace_of: Callable[[int], Array]) -> pd.DataFrame:
@@ -38,14 +39,18 @@ class Film:
 
 
 def run_timing(runs: pd.DataFrame, lengths: Array) -> pd.DataFrame:
-    """Return each run's source, `run` label, that label's `usual_length`, and whether it is `time_locked`.
+    """Return each run's source, `run` label, that film's `usual_length`, and whether it is `time_locked`.
 
-    `runs` has source, run and `aligned`, which says that a row is the same moment as in other runs of that label.
+    `runs` has source, run and `unplaced`, which says why a run's rows are not the same moments as everyone else's, or
+    is ''. The result has that too, with runs that are too short added.
     """
-    timing = runs[["source", "run"]].reset_index(drop=True)
-    usual = pd.Series(lengths).groupby(timing["run"]).transform("median").astype(int)
-    long_enough = lengths >= FULL_LENGTH * usual
-    return timing.assign(usual_length=usual, time_locked=runs["aligned"].to_numpy() & long_enough)
+    timing = runs[["source", "run", "unplaced"]].reset_index(drop=True)
+    placed = timing["unplaced"] == ""
+    usual = pd.Series(lengths).where(placed).groupby(timing["run"]).transform("median").fillna(0).astype(int)
+    timing.loc[placed & (lengths < FULL_LENGTH * usual), "unplaced"] = (
+        f"it is under {FULL_LENGTH:.0%} of the usual length"
+    )
+    return timing.assign(usual_length=usual, time_locked=timing["unplaced"] == "")
 
 
 def overlapping(stimuli: pd.DataFrame, onset: float, duration: float) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from scipy.special import expit
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import Splits, seed_for
 from bids_dpn.errors import DataError
-from bids_dpn.execution.cache import code_key
+from bids_dpn.execution.cache import code_key, is_intact, seal
 from bids_dpn.execution.executor import IdleWork, Workspace
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.fit import fit, reproducible
@@ -60,14 +60,12 @@ def _perform(task: tuple[Fit, Cohort, Path, str]) -> None:
         description, weights = model.dump()
         files[path.with_suffix(".safetensors")] = weights
         files[path.with_suffix(".model")] = to_json(description)
-    files[path] = json.dumps(predictions.to_dict("list"))  # last, since it marks the fit as done
-    write_files(files)
+    write_files(files | {path: json.dumps(predictions.to_dict("list"))})
+    seal(path, *files)
 
 
 def _is_done(job: Fit, path: Path) -> bool:
-    if job.keep_model and not path.with_suffix(".model").exists():
-        return False
-    return path.exists()
+    return is_intact(path.with_suffix(".model") if job.keep_model else path)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
 """The one executor: independent tasks, one to a core, with progress."""
 
 import itertools
+import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from bids_dpn.errors import AppError, require_extra
+from bids_dpn.errors import OutOfResourcesError, require_extra
 from bids_dpn.execution.interpreter import relax_garbage_collection
 from bids_dpn.execution.progress import progress
 from bids_dpn.options.groups import Running
@@ -18,17 +21,27 @@ if TYPE_CHECKING:
     from bids_dpn.execution.cluster import Cluster
 
 
+PARENT_CHECK_SECONDS = 0.5
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 IdleWork = Sequence[Callable[[], None]]  # work that is due later, and is done then if it is not done now
 
 
-def _start_worker() -> None:
+def _end_with(parent: int) -> None:
+    """End this process once its parent has. A killed parent cannot stop its workers, which would go on writing."""
+    while os.getppid() == parent:
+        time.sleep(PARENT_CHECK_SECONDS)
+    os._exit(1)
+
+
+def _start_worker(parent: int) -> None:
     """Prepare a worker. loky would take the memory that PyTorch uses for a leak, and restart it."""
     from joblib.externals.loky import process_executor
 
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     relax_garbage_collection()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
 def _numbered(index: int | None, call: Callable[[], Result]) -> tuple[int | None, Result]:
@@ -74,7 +87,7 @@ class Executor:
                     return
                 yield None, call
 
-        with parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker):
+        with parallel_config("loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)):
             batch = 1 if idle_work else "auto"
             pool = Parallel(self.workers, return_as="generator_unordered", max_nbytes=None, batch_size=batch)
             try:
@@ -83,7 +96,7 @@ class Executor:
                         left.remove(index)
                         yield index, result
             except TerminatedWorkerError:
-                raise AppError(
+                raise OutOfResourcesError(
                     "A worker was killed, probably for lack of memory. Run again with a lower --nprocs; "
                     "finished work is kept."
                 ) from None

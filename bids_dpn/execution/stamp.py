@@ -9,11 +9,12 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bids_dpn.execution.cache import PACKAGE, code_key
+from bids_dpn.execution.cache import PACKAGE, code_key, is_intact, seal
 from bids_dpn.io.dataset import Dataset, data_folder, holds_runs
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 
 NEVER_READ = {".git", ".datalad", "__pycache__"}
+BESIDE = {".json", ".tsv", ".csv", ".xlsx", ".txt", ".lut", ".ctab", ".safetensors"}  # a named file's companions
 UNREAD_IN_BIDS = {"figures", "dwi", "fmap", "code", "derivatives", "sourcedata", "freesurfer"}
 
 
@@ -47,11 +48,11 @@ class Stamp:
     def __init__(self, dataset: Dataset, options: dict[str, Any], named: list[Path]) -> None:
         """Take the stamp of a command with these `options`, which name the files and folders `named`."""
         self.output = dataset.output
-        others = [data_folder(), PACKAGE]
+        others = [data_folder(), PACKAGE, dataset.root / "sourcedata" / "atlases"]
         if not holds_runs(dataset.root):  # ABIDE's files are found in any subfolder
             others.append(dataset.root)
         for path in map(Path.absolute, named):
-            others += [path, *sorted(path.parent.glob(f"{path.stem}.*")), *sorted(path.parent.glob("*.[ct]sv"))]
+            others += [path, *(other for other in sorted(path.parent.glob("*")) if other.suffix.lower() in BESIDE)]
         written = {str(dataset.output), str(dataset.work)}
         self.inputs = [_state(dataset.roots, UNREAD_IN_BIDS | written), _state(others, written)]
         key = digest(options, dataset.roots, dataset.output, code_key())
@@ -64,13 +65,13 @@ class Stamp:
 
     def finished(self) -> list[Path]:
         """Return the reports of an earlier, identical command, if nothing has changed since."""
-        record = read_json(self.path) if self.path.exists() else {}
+        record = read_json(self.path) if is_intact(self.path) else {}
         pages = list(map(Path, record.get("Reports", [])))
         state = [*self.inputs, self._outputs(pages)] if pages else [None]
         return pages if all(state) and state == record["State"] else []
 
     def save(self, pages: list[Path]) -> None:
         """Record a command that succeeded."""
-        write_files(
-            {self.path: to_json({"Reports": list(map(str, pages)), "State": [*self.inputs, self._outputs(pages)]})}
-        )
+        record = {"Reports": list(map(str, pages)), "State": [*self.inputs, self._outputs(pages)]}
+        write_files({self.path: to_json(record)})
+        seal(self.path)

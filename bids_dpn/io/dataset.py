@@ -3,16 +3,13 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from platformdirs import user_cache_path
 
-from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, UsageError, listing
+from bids_dpn.errors import CannotWriteError, MissingInputError, UsageError, listing
 from bids_dpn.io.files import read_json
 from bids_dpn.io.names import ANY, Filters, Name
-from bids_dpn.options.groups import LONGEST_TR
 
 BOLD_ENDINGS = ("desc-preproc_bold.nii.gz", "desc-preproc_bold.nii", "_preproc.nii.gz", "_preproc.nii")
 
@@ -51,53 +48,6 @@ def named(files: list[Path], *endings: str) -> list[Name]:
     return [Name.of(path) for path in files if path.name.endswith(endings)]
 
 
-def inherited(name: Name, roots: tuple[Path, ...], ending: str) -> list[Path]:
-    """List the files that apply to `name` by BIDS inheritance, most specific first."""
-    found = []
-    for root in roots:
-        subject = root / f"sub-{name['subject']}"
-        session = subject / f"ses-{name['session']}" if name["session"] else subject
-        paths = [
-            path
-            for folder in dict.fromkeys([session / "func", session, subject])
-            for path in folder.glob(f"sub-*{ending}")
-        ]
-        candidates = [Name.of(path) for path in paths] + _top_level(root, ending, root.stat().st_mtime_ns)
-        applying = [other for other in candidates if other.entities.items() <= name.entities.items()]
-        found += [
-            other.path
-            for other in sorted(applying, key=lambda other: (-len(other.entities), other.source != name.source))
-        ]
-    return found
-
-
-@lru_cache(maxsize=32)
-def _top_level(root: Path, ending: str, _changed: int) -> list[Name]:
-    return [
-        Name.of(path)
-        for path in root.glob(f"*{ending.lstrip('_')}")
-        if path.name.startswith(("task-", ending.lstrip("_")))
-    ]
-
-
-def repetition_time(path: Path, sidecar: dict[str, Any]) -> float | None:
-    """Return the repetition time that a sidecar states, in seconds."""
-    value = sidecar.get("RepetitionTime")
-    try:
-        if value is None and sidecar.get("SamplingFrequency") not in (None, "TR"):
-            value = 1 / float(sidecar["SamplingFrequency"])
-        if value is None or 0 < float(value) <= LONGEST_TR:
-            return None if value is None else float(value)
-    except (TypeError, ValueError, ZeroDivisionError):
-        pass
-    raise DataError(f"{path} gives a repetition time of {value!r}. Write RepetitionTime in seconds, such as 0.8.")
-
-
-def first_repetition_time(sidecars: list[Path]) -> float | None:
-    """Return the repetition time from the first sidecar that states one."""
-    return next((tr for path in sidecars if (tr := repetition_time(path, read_json(path)))), None)
-
-
 def _holds(root: Path, *endings: str) -> bool:
     return any(path.name.endswith(endings) for files in func_folders(root, {}) for path in files)
 
@@ -109,22 +59,16 @@ def holds_runs(root: Path) -> bool:
 
 def _derivative(given: Path, output: Path) -> Path:
     """Return the given folder, or the derivative inside it."""
-    inside = [
-        p
-        for p in [
-            given / "fmriprep",
-            given / "derivatives",
-            *sorted(given.glob("derivatives/*/")),
-            *sorted(given.glob("derivatives/*/fmriprep/")),
-        ]
-        if p.resolve() != output
-    ]
-    if not any(p.is_dir() for p in inside) or holds_runs(given):
+    patterns = "fmriprep/", "derivatives/", "derivatives/*/", "derivatives/*/fmriprep/"
+    folders = [folder for pattern in patterns for folder in sorted(given.glob(pattern)) if folder.resolve() != output]
+    if not folders or holds_runs(given):
         return given
-    found = [p for p in inside if _holds(p, *BOLD_ENDINGS)] or [p for p in inside if _holds(p, "_timeseries.tsv")]
-    if len(found) > 1:
-        raise UsageError(f"{given} holds several derivatives: {listing(found)}. Give the one to use as BIDS_DIR.")
-    return found[0] if found else given
+    derivatives = [folder for folder in folders if _holds(folder, *BOLD_ENDINGS)]
+    if not derivatives:
+        derivatives = [folder for folder in folders if _holds(folder, "_timeseries.tsv")]
+    if len(derivatives) > 1:
+        raise UsageError(f"{given} holds several derivatives: {listing(derivatives)}. Give the one to use as BIDS_DIR.")
+    return derivatives[0] if derivatives else given
 
 
 def _check_writable(folder: Path) -> None:
@@ -136,6 +80,19 @@ def _check_writable(folder: Path) -> None:
         )
 
 
+def _holds_another_dataset(output: Path) -> bool:
+    """Tell by the description or, without one, by whether the participants' folders hold any record of ours."""
+    description = output / "dataset_description.json"
+    if description.exists():
+        programs = read_json(description).get("GeneratedBy")
+        return not isinstance(programs, list) or not any(
+            isinstance(program, dict) and program.get("Name") == "bids_dpn" for program in programs
+        )
+    if not any(func_folders(output, {})):
+        return False
+    return not any(b'"InputKey"' in path.read_bytes() for path in output.glob("sub-*/**/*_timeseries.json"))
+
+
 def _check_output(output: Path, inputs: tuple[Path, ...]) -> None:
     for root in inputs:
         inside = output.relative_to(root).parts if output.is_relative_to(root) else None
@@ -144,9 +101,7 @@ def _check_output(output: Path, inputs: tuple[Path, ...]) -> None:
                 f"{output} is the input folder or a part of it, which is never written to. Choose another folder."
             )
     _check_writable(output)
-    if (description := output / "dataset_description.json").exists() and "bids_dpn" not in str(
-        read_json(description).get("GeneratedBy")
-    ):
+    if _holds_another_dataset(output):
         raise UsageError(f"{output} holds another dataset, which would be overwritten. Choose an empty folder.")
 
 

@@ -9,6 +9,7 @@ from bids_dpn.atlas.networks import WEAK_OVERLAP
 from bids_dpn.attribution.regions import TOP_CONNECTIONS
 from bids_dpn.cohort.exclusions import kinds
 from bids_dpn.io.files import write_files
+from bids_dpn.io.replacing import keep_if_foreign, rewriting
 from bids_dpn.io.results import Results
 from bids_dpn.report import drawing, film, verdict
 from bids_dpn.report.figures.people import STABLE_RATIO
@@ -60,9 +61,11 @@ def write_report(folder: Path) -> Path:
     summary = Summary.of(results.summary())
     tables = read_tables(results)
     groups = _groups(tables["regions"], summary.study.levels)
-    figures = drawing.save(results, drawing.analysis_figures(results, summary, tables, groups))
     scenes = film.scenes_on_timeline(folder, summary, tables)
     methods = with_references(group_text(summary, tables))
+    with rewriting(folder, "figures/*", "CITATION.md"):
+        figures = drawing.save(results, drawing.analysis_figures(results, summary, tables, groups))
+        write_files({folder / "CITATION.md": methods})
     context = {
         "title": _title(summary),
         "analysis_name": folder.name,
@@ -83,8 +86,9 @@ def write_report(folder: Path) -> Path:
         "TOP_CONNECTIONS": TOP_CONNECTIONS,
         "WEAK_OVERLAP": WEAK_OVERLAP,
     }
-    logs = folder.parents[1] / "logs"
-    write_files({folder / "CITATION.md": methods, logs / "CITATION.md": methods})
+    latest_methods = folder.parents[1] / "logs" / "CITATION.md"
+    keep_if_foreign(latest_methods)
+    write_files({latest_methods: methods})
     write_html(page_of(folder), "group.html", context)
     return page_of(folder)
 
@@ -96,10 +100,12 @@ def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
     """
     results = Results.open(folder)
     metrics = results.read("metrics")
+    with rewriting(folder, "figures/*"):
+        figures = drawing.save(results, drawing.comparison_figures(metrics))
     context = {
         "title": f"Compared: {', '.join(pages)}",
         "metrics": metrics,
-        "figures": drawing.save(results, drawing.comparison_figures(metrics)),
+        "figures": figures,
         "links": {name: page_of(analysis).name for name, analysis in pages.items()},
     }
     write_html(page_of(folder), "comparison.html", context)

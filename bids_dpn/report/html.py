@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from bids_dpn.io.files import write_files
+from bids_dpn.io.replacing import keep_if_foreign
 from bids_dpn.version import __version__
 
 MEDIA_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".svg": "image/svg+xml"}
@@ -60,4 +61,5 @@ def _environment() -> jinja2.Environment:
 def write_html(path: Path, template: str, context: dict[str, Any]) -> None:
     """Fill a template and write it."""
     page = _environment().get_template(template).render(context, version=__version__)
+    keep_if_foreign(path)
     write_files({path: page})

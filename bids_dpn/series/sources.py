@@ -16,9 +16,8 @@ from bids_dpn.io.names import ANY, Filters, Name, filters_from, one_per_run
 from bids_dpn.options.groups import Cleaning, Extraction, Selection, validated
 from bids_dpn.series.batch import jobs_by_acquisition
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
-from bids_dpn.series.finding import atlas_of, find_series
+from bids_dpn.series.finding import atlas_images, atlas_of, check_each_scan_once, find_series, one_version
 from bids_dpn.series.job import Job
-from bids_dpn.series.stored import atlas_images
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +27,7 @@ class Source:
     """One task's runs: images with their `jobs`, or ready-made series under `root` with none.
 
     `atlas` is as --atlas takes it. `inherited` has the options that were not given, but taken from existing series.
+    `other_runs` are the task's runs that the selection passes over only for their number.
     """
 
     task: str
@@ -37,6 +37,7 @@ class Source:
     atlas_name: str
     atlas: str | None
     inherited: dict[str, Any] = field(default_factory=dict)
+    other_runs: list[Name] = field(default_factory=list)
 
     @property
     def spaces(self) -> dict[str, str]:
@@ -77,22 +78,12 @@ def _one_atlas(names: list[Name], root: Path, choice: str | None) -> str:
     raise UsageError(f"{root} has series of the atlases {listing(present)}. Choose one with --atlas.")
 
 
-def _ready_made(task: str, names: list[Name], root: Path, options: Extraction) -> Source:
+def _ready_made(task: str, names: list[Name], root: Path, options: Extraction, filters: Filters) -> Source:
     atlas = _one_atlas(names, root, options.atlas)
-    names = [name for name in names if atlas_of(name) == atlas]
-    for entity in ("desc", "scale", "nroi"):
-        if len(kinds := sorted({name[entity] for name in names})) > 1:
-            raise UsageError(
-                f"{root} has series made in different ways ({entity}: {listing(kind or 'none' for kind in kinds)}), "
-                "which cannot be mixed. "
-                f'Choose one with a --bids-filter-file that holds {{"bold": {{"{entity}": "{kinds[-1]}"}}}}.'
-            )
-    if options.given(Cleaning):
-        log.warning(
-            "These series are ready-made and are not cleaned again, so %s have no effect.",
-            listing(options.given(Cleaning)),
-        )
-    return Source(task, one_per_run(names), [], root, atlas, options.atlas if is_file(options.atlas) else None)
+    names = one_version([name for name in names if atlas_of(name) == atlas], root, filters)
+    if given := options.given(Cleaning):
+        log.warning("These series are ready-made and are not cleaned again, so %s have no effect.", listing(given))
+    return Source(task, names, [], root, atlas, options.atlas if is_file(options.atlas) else None)
 
 
 def _atlas_to_extract(existing: list[Name], output: Path, choice: str | None) -> str | None:
@@ -115,6 +106,7 @@ def _attempted_version(versions: list[Job]) -> Job:
 
 def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extraction) -> Source:
     """Plan extraction with the atlas and settings of the series that exist, except where options say otherwise."""
+    check_each_scan_once(one_per_run(run.name for run in runs), dataset.root)
     sources = {run.name.source for run in runs}
     their_series = find_series(dataset.output, {"subject": list({run.name["subject"] for run in runs})})
     existing = [name for name in their_series if name.source in sources]
@@ -165,15 +157,16 @@ def warn_of_unmatched(names: Iterable[Name], filters: Filters) -> None:
             log.warning("No selected run was found for %s %s.", entity, listing(absent))
 
 
-def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
-    """Return a source for each task asked for, or for the only one."""
-    filters = filters_from(selection)
-    runs, root = find_bold(dataset.root, filters), dataset.root
-    names = [run.name for run in runs] or find_series(root, filters)
-    if not names and not find_bold(root, {}):  # the images may have been removed after extraction
-        names, root = _extracted_runs(dataset.output, filters), dataset.output
-    if not names:
-        raise nothing_selected(dataset.root, filters)
+def _selected(dataset: Dataset, filters: Filters) -> tuple[list[BoldRun], list[Name], Path]:
+    """Return the selected images, the names of those or else of series, and the folder that holds them."""
+    runs = find_bold(dataset.root, filters)
+    names = [run.name for run in runs] or find_series(dataset.root, filters)
+    if names or find_bold(dataset.root, {}):
+        return runs, names, dataset.root
+    return [], _extracted_runs(dataset.output, filters), dataset.output  # the images were removed after extraction
+
+
+def _tasks(names: list[Name], root: Path, selection: Selection, filters: Filters) -> list[str]:
     tasks = sorted({name["task"] for name in names})
     if len(tasks) > 1 and "task" not in filters:
         raise UsageError(
@@ -182,9 +175,27 @@ def find_sources(dataset: Dataset, selection: Selection, options: Extraction) ->
         )
     if absent := {task.removeprefix("task-") for task in selection.task_id} - set(tasks):
         raise NothingSelectedError(f"{root} has no selected run of task {listing(sorted(absent))}. Check --task-id.")
+    return tasks
+
+
+def find_sources(dataset: Dataset, selection: Selection, options: Extraction) -> list[Source]:
+    """Return a source for each task asked for, or for the only one."""
+    filters = filters_from(selection, dataset.root)
+    runs, names, root = _selected(dataset, filters)
+    if not names:
+        raise nothing_selected(dataset.root, filters)
+    tasks = _tasks(names, root, selection, filters)
     warn_of_unmatched(names, filters)
-    if runs:
-        return [
-            _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options) for task in tasks
-        ]
-    return [_ready_made(task, [name for name in names if name["task"] == task], root, options) for task in tasks]
+    passed_over = []
+    if "run" in filters:
+        _, any_number, _ = _selected(dataset, {key: wanted for key, wanted in filters.items() if key != "run"})
+        selected = {name.source for name in names}
+        passed_over = [name for name in one_per_run(any_number) if name.source not in selected]
+    sources = []
+    for task in tasks:
+        if runs:
+            source = _from_images(task, [run for run in runs if run.name["task"] == task], dataset, options)
+        else:
+            source = _ready_made(task, [name for name in names if name["task"] == task], root, options, filters)
+        sources.append(replace(source, other_runs=[name for name in passed_over if name["task"] == task]))
+    return sources

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from bids_dpn.execution.cache import code_key
+from bids_dpn.execution.cache import code_key, is_intact, seal
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.devices import torch_threads
 from bids_dpn.stimulus import emotions, hub, video
@@ -81,14 +81,16 @@ def _keyframe_path(folder: Path, scene: int) -> Path:
 
 
 def _store(folder: Path, table: pd.DataFrame, footage: video.Footage, *, frames: bool) -> None:
-    """Write the table and, if wanted, the keyframes. The first scene's comes last, since it marks them as complete."""
+    """Write the table and, if wanted, the keyframes."""
     files: dict[Path, str | bytes] = {}
     if frames:
-        for index, scene in reversed(list(enumerate(table.itertuples()))):
+        for index, scene in enumerate(table.itertuples()):
             keyframe = footage.frames[footage.nearest(scene.onset, scene.onset + scene.duration)]
             files[_keyframe_path(folder, index)] = _thumbnail(keyframe)
-    files[folder / TABLE] = to_json(table.astype(object).to_dict("list"))
-    write_files(files)
+    write_files(files | {folder / TABLE: to_json(table.astype(object).to_dict("list"))})
+    seal(folder / TABLE)
+    if files:
+        seal(*files)
 
 
 def annotate(
@@ -99,8 +101,8 @@ def annotate(
     `models` are the folders of an embedding model and of a caption model, or else a table of scenes to use as it is.
     """
     folder = work / "stimulus" / _cache_key(film, models)
-    table = pd.DataFrame(read_json(folder / TABLE)) if (folder / TABLE).exists() else None
-    lacks_keyframes = frames and not _keyframe_path(folder, 0).exists()
+    table = pd.DataFrame(read_json(folder / TABLE)) if is_intact(folder / TABLE) else None
+    lacks_keyframes = frames and not is_intact(_keyframe_path(folder, 0))
     if table is None or lacks_keyframes:
         log.info("Finding the scenes of %s.", film.name)
         footage = video.decode(film)

@@ -24,7 +24,8 @@ from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Executor, Workspace, executor_for
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.derivatives import describe_dataset
-from bids_dpn.io.results import Results, locked
+from bids_dpn.io.replacing import locked
+from bids_dpn.io.results import Results
 from bids_dpn.models.devices import fits_in_flight, resolve_device
 from bids_dpn.options import groups
 from bids_dpn.options.config import Config
@@ -94,7 +95,7 @@ def _analyse(plan: Plan, dataset: Dataset, config: Config, workspace: Workspace)
     describe_dataset(dataset.output, dataset.root)
     with locked(plan.folder):
         screened = screen_plan(plan, config, workspace.executor)
-        sample = sample_of(plan, screened, dataset, config)
+        sample = sample_of(plan, screened, dataset)
         prefix = prefix_of(plan.source.task, plan.source.atlas_name)
         write_results(plan.folder, prefix, steps(plan, sample, screened.loaded, config, workspace))
         log.info("Writing the report.")

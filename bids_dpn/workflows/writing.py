@@ -12,11 +12,14 @@ from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.timing import LAG
 from bids_dpn.formats import CONFIGURATION, RESULTS
 from bids_dpn.io.files import to_json, write_files
-from bids_dpn.io.results import SUMMARY, Results, replacing
+from bids_dpn.io.replacing import replacing
+from bids_dpn.io.results import SUMMARY, Results
 from bids_dpn.options.config import NO_EFFECT, Config
 from bids_dpn.options.groups import Cleaning
+from bids_dpn.report.group import page_of
 from bids_dpn.series.loading import Loaded
 from bids_dpn.version import __version__
+from bids_dpn.workflows.earlier import keep_earlier_results
 from bids_dpn.workflows.planning import Plan
 
 NOT_SAVED = NO_EFFECT | {"config_file", "reports_only", "dry_run", "wandb_project"}
@@ -90,9 +93,10 @@ def _write(result: Result, results: Results) -> None:
 def write_results(folder: Path, prefix: str, steps: Iterable[Result]) -> None:
     """Write each result as it comes, into a new folder that replaces the locked `folder` once all are there."""
     facts = []
-    with replacing(folder, prefix) as results:
+    with replacing(folder, prefix, page_of(folder)) as results:
         for result in steps:
             _write(result, results)
             facts += list(result.facts)
         summary = RESULTS.stamped({"Prefix": prefix} | flattened(facts))
         write_files({results.folder / SUMMARY: to_json(summary)})
+        keep_earlier_results(folder, summary)
