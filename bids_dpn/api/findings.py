@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.analyses.findings.run import find_in_signal
-from bids_dpn.cohort.data import VOLUME, Cohort
+from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.target import Target
-from bids_dpn.cohort.timing import run_timing
 from bids_dpn.errors import listing
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
@@ -143,31 +142,16 @@ def _confounds(covariates: pd.DataFrame | ArrayLike | None, people: int) -> pd.D
 
 
 def _cohort(runs: list[Array], people: pd.DataFrame, repetition_time: float) -> Cohort:
-    """Z-score the runs straight into one array, so that a large cohort is copied only once."""
-    lengths = np.array([len(run) for run in runs])
-    starts = lengths.cumsum() - lengths
-    packed = np.zeros((lengths.sum(), runs[0].shape[1]), "f4")
-    volumes = np.zeros(len(packed), VOLUME)
-    volumes["displacement"] = np.nan
-    for position, (run, start) in enumerate(zip(runs, starts, strict=True)):
+    """Pack the runs, and z-score them where they lie, so that a large cohort is copied only once."""
+    cohort = Cohort.of(runs, np.arange(len(runs)), people, people[[]], repetition_time)
+    for position, (run, start) in enumerate(zip(runs, cohort.starts, strict=True)):
         unknown = np.isnan(run)
         censored = unknown[:, ~unknown.all(axis=0)].any(axis=1)
-        rows = start + np.flatnonzero(~censored)
-        if len(rows) >= MIN_VOLUMES:
-            packed[rows] = np.nan_to_num(zscore(run[~censored].astype("f8")))
-        if not packed[rows].any():
+        cohort.volumes["repaired"][start : start + len(run)] = censored
+        packed = cohort.series[start : start + len(run)]
+        packed[:] = 0
+        if (~censored).sum() >= MIN_VOLUMES:
+            packed[~censored] = np.nan_to_num(zscore(run[~censored].astype("f8")))
+        if not packed.any():
             raise ValueError(f"series[{position}] has no region that varies over {MIN_VOLUMES} volumes. Leave it out.")
-        volumes["repaired"][start : start + len(run)] = censored
-    timing = run_timing(pd.DataFrame({"source": people.index, "run": "", "aligned": True}), lengths)
-    return Cohort(
-        series=packed,
-        volumes=volumes,
-        starts=starts,
-        lengths=lengths,
-        owners=np.arange(len(runs)),
-        timing=timing,
-        people=people,
-        covariates=people[[]],
-        target=Target(),
-        tr=repetition_time,
-    )
+    return cohort

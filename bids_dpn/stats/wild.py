@@ -20,15 +20,31 @@ def random_signs(families: int, draws: int, rng: np.random.Generator) -> Array:
     return rng.integers(2, size=(families, draws), dtype="i1") * 2 - 1
 
 
+def _by_family(model: Model) -> tuple[Array, Array]:
+    """Return each family's sum of the adjusted tested column: squared, and times the nuisance columns, (families, k)."""
+    tested = residuals(model.tested, model.nuisance)
+    return model.membership @ tested**2, model.membership @ (tested[:, None] * model.nuisance)
+
+
+def lost_shares(model: Model, squares: Array) -> Array:
+    """Return the share of a total that the fit took from each family's score, (families, columns). They sum to zero.
+
+    A large total is mostly the noise of the noisier people. But fitting the nuisance columns spreads it over everyone,
+    so their scores understate it, and with a small, noisy group the null would be too narrow just when it matters.
+    `squares` are each family's squared scores, summed over many tests in which people are about as noisy.
+    """
+    weights, along = _by_family(model)
+    variances = squares / weights.clip(1e-6 * weights.mean())[:, None]
+    return (along @ (along.T @ variances) * reciprocal(squares.sum(axis=0))).astype("f4")
+
+
 def multipliers(model: Model, signs: Array) -> Array:
     """Scale each draw of (families, draws) signs so that its total varies as much as the observed one.
 
     Residuals have nothing along the nuisance columns. A draw that points that way by chance would be too small, and
     the spread between draws would pass for noise.
     """
-    tested = residuals(model.tested, model.nuisance)
-    weights = model.membership @ tested**2
-    along = model.membership @ (tested[:, None] * model.nuisance)
+    weights, along = _by_family(model)
     leverage = ((along**2).sum(axis=1) / weights.clip(1e-12)).clip(max=MAX_LEVERAGE)
     widened = signs / np.sqrt(1 - leverage)[:, None]
     variance = weights @ widened**2 - ((along.T @ widened) ** 2).sum(axis=0)

@@ -43,7 +43,7 @@ def cohort_of(runs, labels=None, families=None, owners=None, films=None, standar
     cohort = Cohort.of(runs, owners, people, people[[]], TR)
     if films is None:
         return cohort
-    named = pd.DataFrame({"source": "", "run": films, "aligned": True})
+    named = pd.DataFrame({"source": "", "run": films, "unplaced": ""})
     return replace(cohort, timing=run_timing(named, cohort.lengths))
 
 

@@ -18,7 +18,9 @@ def test_raw_series_with_gaps_and_named_groups_are_compared():
     series = list(500 + 7 * series)
     series[0][10:14] = series[1][:, 4] = series[2][5, 5] = np.nan
     series[3] = series[3][:40]
-    covariates = pd.DataFrame({"age": np.resize([9, np.nan, 11], 60), "site": pd.Categorical(np.resize(["A", "B"], 60))})
+    covariates = pd.DataFrame(
+        {"age": np.resize([9, np.nan, 11], 60), "site": pd.Categorical(np.resize(["A", "B"], 60))}
+    )
     target = pd.Series(np.repeat(["autism", "control"], 30), index=np.arange(60)[::-1])
     found = find_differences(series, target, TR, covariates.set_axis(target.index), [None] * 20 + [*"ABCDEFGHIJ"] * 4)
     (response,) = significant(found.responses).to_dict("records")
@@ -64,7 +66,7 @@ def test_bad_input_is_named(wrong, message):
 def test_girls_respond_less_in_one_region_of_a_real_film():
     people = pd.read_csv(SHARED / "cohorts/qtab/participants.tsv", sep="\t")
     with np.load(SHARED / "cohorts/qtab/series.npz") as packed:  # stored as differences in time
-        series = [packed[name][:, :80].cumsum(axis=0) for name in people["participant_id"]]
+        series = [packed[name].cumsum(axis=0) for name in people["participant_id"]]
     found = find_differences(series, people["sex"] == "F", 0.8, people[["age", "mean_fd"]], people["family_id"])
-    (response,) = significant(found.responses).query("`index` == 50").itertuples()
+    (response,) = significant(found.responses).query("`index` == 50 and 100 < onset < 120").itertuples()
     assert response.onset == pytest.approx(110, abs=1.5) and response.effect == pytest.approx(-0.7, abs=0.1)

@@ -62,7 +62,7 @@ def test_synchrony_is_the_correlation_with_those_outside_the_family():
     labels, families = np.array([1] * 4 + [0] * 10), np.arange(14) // 2
     cohort = cohort_of(noise(people=14) + noise(1, people=1), labels, families)
     series = cohort.series.reshape(14, 80, 12)[..., 3]
-    balanced, pooled = synchrony.correlations(film_series(cohort))
+    balanced, pooled = synchrony.References(film_series(cohort)).correlations()
     for person in range(14):
         others = families != families[person]
         means = [series[others & (labels == label)].mean(axis=0) for label in (0, 1)]
@@ -76,7 +76,7 @@ def test_a_larger_group_does_not_look_more_synchronous():
     series = noise(people=75) + np.where(labels[:, None, None], response, response[::-1])
     series[:15, :, 0] += response[:, 0]
     cohort = cohort_of(series, labels)
-    pooled = synchrony.correlations(film_series(cohort))[1][:, 1:]
+    pooled = synchrony.References(film_series(cohort)).correlations()[1][:, 1:]
     assert pooled[15:].mean() > pooled[:15].mean() + 0.3
     found = corrected([synchrony.compare_synchrony(film_series(cohort), regions_of(cohort))])
     assert not found["significant"][1:].any() and found["effect"][0] > 1

@@ -1,6 +1,7 @@
 """When and where a response differs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bids_dpn.analyses.findings.conditions import regressors
@@ -23,9 +24,9 @@ def test_a_planted_response_is_found_with_its_time_regions_and_direction():
     (moment,) = tables["moments"].itertuples()
     assert (moment.onset, moment.duration, moment.regions, moment.higher_in) == (60, 10, 3, "negative")
     assert moment.significant and not moment.distributed and tables["moments"]["overall_response"].isna().all()
-    assert moment.ci_low < moment.effect < moment.effect_held_out < -1
+    assert moment.ci_low < moment.effect < -1 and moment.ci_low < moment.effect_held_out < moment.ci_high
     assert sorted(tables["responses"]["index"]) == [1, 2, 3] and (tables["responses"]["ci_high"] < 0).all()
-    assert facts.differs_throughout == [] and 0.1 < facts.share_differing[""] < 0.25
+    assert facts.differs_throughout == [] and 10 <= 160 * facts.share_differing[""] <= 18
 
 
 def test_the_signal_is_each_groups_mean_with_its_standard_error():
@@ -34,10 +35,20 @@ def test_the_signal_is_each_groups_mean_with_its_standard_error():
     signal, (moment,) = tables["signal"], tables["moments"].itertuples(index=False)
     values = cohort.series.reshape(60, 80, 12)[30:, :, signal["index"][0] - 1]
     assert not moment.significant and (signal["name"] == moment.name).all()
-    assert abs(moment.effect_held_out) < abs(moment.effect)
     np.testing.assert_allclose(signal["time"], np.arange(80) * TR)
     np.testing.assert_allclose(signal["mean_negative"], values.mean(axis=0), atol=1e-5)
     np.testing.assert_allclose(signal["se_negative"], values.std(axis=0, ddof=1) / np.sqrt(30), atol=1e-5)
+
+
+def test_the_held_out_effect_of_a_barely_found_response_is_less_overstated():
+    found = []
+    for seed in range(12):
+        series = noise(seed, people=100, shared=0)
+        series[:50, 30:32, 0] += 0.7
+        found.append(significant(analyse(cohort_of(series, standardise=False))[0]["moments"]).query("name == 'R1'"))
+    effect, held_out = pd.concat(found)[["effect", "effect_held_out"]].mean()
+    truth = 0.7 / noise(shared=0)[:, 30:32].mean(axis=1).std()
+    assert effect > truth and abs(held_out - truth) < effect - truth
 
 
 def test_weighting_finds_what_shared_noise_hides_and_calls_it_distributed():

@@ -30,24 +30,30 @@ def compare(values: Array, design: Design, rows: pd.DataFrame) -> Comparison:
     The table gains each group's unadjusted mean, the effect with its interval, and its direction.
     """
     scores = np.empty((len(design.signs), values.shape[1]), "f4")
-    sums = np.empty((4, values.shape[1]))
-    total, information, own, fourth_powers = sums
-    parts = []
+    total, information = np.empty((2, values.shape[1]))
+    squares = np.zeros((len(scores), 1))
     step = max(VALUES_AT_ONCE // len(values), 1)
-    for start in range(0, values.shape[1], step):
-        block = slice(start, start + step)
+    blocks = [slice(start, start + step) for start in range(0, values.shape[1], step)]
+    parts = []
+    for block in blocks:
         fitted = fit(design.model, values[:, block])
-        scores[:, block] = fitted.scores
-        sums[:, block] = [fitted.total, fitted.information, *wild.power_sums(scores[:, block])]
+        scores[:, block], total[block], information[block] = fitted.scores, fitted.total, fitted.information
+        squares += np.square(scores[:, block]).sum(axis=1, keepdims=True)
         means = {f"mean_{name}": known_mean(values[members, block]) for name, members in design.groups.items()}
         parts.append(effect_sizes(fitted).assign(**means))
     effects = pd.concat(parts, ignore_index=True)
-
     tested = effects["effect"].notna().to_numpy()
-    own[~tested] = 0
+
+    lost = wild.lost_shares(design.model, squares)
+    power_sums = np.empty((2, values.shape[1]))
+    for block in blocks:
+        scores[:, block] += lost * total[block].astype("f4")
+        power_sums[:, block] = wild.power_sums(scores[:, block])
+    own, fourth_powers = power_sums * tested
     typical = information * own.sum() / max(information[tested].sum(), 1e-12)
     scale = wild.reciprocal(np.sqrt(wild.moderated(own, typical, fourth_powers)))
     scores *= scale.astype("f4")
+
     table = rows.reset_index(drop=True).join(effects).assign(higher_in=design.higher_in(effects["effect"]))
     return Comparison(table, np.where(tested, total * scale, np.nan), wild.largest_z(scores, design.flips))
 

@@ -8,10 +8,12 @@ echo that is possible there has been taken out is what counts.
 import numpy as np
 
 from bids_dpn.analyses.findings.search import Z_THRESHOLD, Map
+from bids_dpn.stats.linear import unit
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
-ECHO_REACH = 12.0  # seconds from a response, beyond which its echo of the opposite sign fades
+ECHO_REACH = 10.0  # seconds from a response, beyond which its echo of the opposite sign fades
+ECHO_FADING = 18.0  # seconds in which it then falls by a factor of e
 SKIRT = 4.0  # seconds beside a response in which it is still rising or falling
 
 
@@ -22,7 +24,7 @@ def echo_limits(duration: float, gaps: Array) -> tuple[Array, Array]:
     Echoes of its own sign are ripples, and its skirt. The numbers cover responses of 2 to 30 s in the usual bands, and
     a test checks them against the cleaning. A negative gap is a window that overlaps the response, and has no echo.
     """
-    fading = ECHO_REACH / gaps.clip(ECHO_REACH)
+    fading = np.exp(-(gaps - ECHO_REACH).clip(0) / ECHO_FADING)
     trough = 0.05 + (0.25 + 0.035 * duration) * fading
     ripple = np.where(gaps < SKIRT, 0.6, 0.1 + 0.007 * duration)
     apart = gaps >= 0
@@ -30,8 +32,14 @@ def echo_limits(duration: float, gaps: Array) -> tuple[Array, Array]:
 
 
 def pattern_of(z: Array) -> Array:
-    """Return the pattern of a window's (regions,) z, in which regions that show little but noise count for little."""
+    """Return the pattern of z, in which regions that show little but noise count for little."""
     return z * z**2 / (z**2 + Z_THRESHOLD**2)
+
+
+def likeness(z: Array, source: int) -> Array:
+    """Return the cosine between each window's pattern and that of the window `source`, given (windows, regions) z."""
+    patterns = unit(pattern_of(z).T)
+    return patterns[:, source] @ patterns
 
 
 def without_pattern(z: Array, weighted: Map, source: int, limits: tuple[Array, Array]) -> Array:

@@ -31,6 +31,7 @@ class FilmSeries:
     def __init__(self, cohort: Cohort, film: Film, design: Design, adjust_motion: bool) -> None:
         people, owners = np.unique(cohort.owners[film.runs], return_inverse=True)
         self.label = film.label
+        self.volumes = film.volumes
         self.times = film.times
         self.tr = cohort.tr
         self.n_people, self.n_volumes, self.n_regions = len(people), len(film.times), cohort.n_regions

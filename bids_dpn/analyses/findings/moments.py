@@ -11,6 +11,10 @@ from bids_dpn.analyses.findings.search import Search, Yardstick
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
+# A long moment does not hide a brief one that has another pattern.
+BRIEF = 0.3  # of the long one's duration
+UNLIKE = 0.3  # cosine between the two patterns
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -49,7 +53,8 @@ class Picking:
         self.moments: list[Moment] = []
         self.weighted_z = search.weighted.z
         self.own_z = search.own.z
-        self._free = np.ones(len(search.windows), bool)
+        self._free = np.ones(len(search.windows), bool)  # windows that may yet give a moment
+        self._free_alone = self._free.copy()  # those that may do so by one region's own signal
         self._taken = np.zeros(len(search.steps.totals), bool)
 
     @classmethod
@@ -70,7 +75,7 @@ class Picking:
     @property
     def share_differing(self) -> float:
         """The share of the film that lies in a significant moment, or in a brief significant window that is no echo."""
-        lengths = np.diff(self.search.windows).ravel()
+        lengths = self.search.lengths
         significant = self.yardstick.p(np.maximum(*self._strengths())) <= ALPHA
         differs = self._taken.copy()
         for start, stop in self.search.windows[significant & (lengths == lengths.min())]:
@@ -85,6 +90,7 @@ class Picking:
         """Return the moment of the strongest of the allowed windows."""
         search = self.search
         together, alone = self._strengths()
+        alone[~self._free_alone] = -np.inf
         strengths = np.where(allowed, np.maximum(together, alone), -np.inf)
         window = int(strengths.argmax())
         if together[window] >= alone[window]:
@@ -94,7 +100,10 @@ class Picking:
             region = np.abs(self.own_z[window]).argmax()
             reader = np.zeros(search.series.n_regions)
             reader[region] = np.sign(self.own_z[window, region])
-        start, stop = _best_box(search.steps.differences @ reader, search.windows[window], self._taken)
+        first, last = search.windows[window]
+        taken = self._taken.copy()
+        taken[first:last] = False
+        start, stop = _best_box(search.steps.differences @ reader, search.windows[window], taken)
         p = float(self.yardstick.p(strengths[window]))
         return Moment(search, window, start, stop, reader, self.own_z[window], float(strengths[window]), p)
 
@@ -121,7 +130,10 @@ class Picking:
         self.moments.append(moment)
         self._taken[moment.start : moment.stop] = True
         overlap = search.overlap(moment.start, moment.stop)
-        self._free &= overlap <= 0
+        self._free_alone &= overlap <= 0
+        brief = search.lengths <= BRIEF * (moment.stop - moment.start)
+        unlike = np.abs(echoes.likeness(search.weighted.z, moment.window)) < UNLIKE
+        self._free &= (overlap <= 0) | (brief & unlike)
         duration = (moment.stop - moment.start) * search.seconds_per_step
         limits = echoes.echo_limits(duration, -overlap * search.seconds_per_step)
         self.weighted_z = echoes.without_pattern(self.weighted_z, search.weighted, moment.window, limits)

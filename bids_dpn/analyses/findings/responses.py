@@ -62,6 +62,8 @@ def _peaks(picking: Picking) -> Iterator[Peak]:
     """Yield a film's significant responses. Of one region's windows that overlap, only the strongest counts."""
     search, yardstick, own_z = picking.search, picking.yardstick, picking.own_z
     overlaps = np.array([search.overlap(moment.start, moment.stop) for moment in picking.moments])
+    durations = np.array([[moment.stop - moment.start] for moment in picking.moments])
+    overlaps = overlaps / (durations + search.lengths - overlaps)  # as shares of what both cover
     p = yardstick.p(yardstick.of_responses(own_z))
     for region in np.flatnonzero((p <= ALPHA).any(axis=0)).tolist():
         left = p[:, region] <= ALPHA
@@ -82,9 +84,7 @@ def _p_inside(moments: Sequence[Moment]) -> Array:
     observed, null = [], []
     for moment in moments:
         search, direction = moment.search, _pointed_to(moment)[:, None]
-        steps = slice(*search.windows[moment.window])
-        sd = search.own.error[moment.window] * search.steps.information[steps].sum(axis=0)
-        scores = search.steps.scores[steps].sum(axis=0) * wild.reciprocal(sd)
+        scores = search.own.standardised_scores(moment.window)
         z = np.column_stack([moment.own_z, scores.T @ search.series.design.flips])
         statistics = np.where(direction == 0, np.abs(z), direction * z + HEAD_START).astype("f4")
         observed.append(statistics[:, 0])

@@ -14,6 +14,7 @@ import numpy as np
 
 from bids_dpn.analyses.findings.film import FilmSeries
 from bids_dpn.stats import wild
+from bids_dpn.stats.adjusted import Model
 from bids_dpn.types import Array
 
 STEP = 1.6  # seconds. Volumes are first averaged into steps of about this length, since BOLD is slower.
@@ -63,17 +64,47 @@ class Steps:
         return slice(start * self.size, stop * self.size)
 
 
-@dataclass(frozen=True)
 class Map:
-    """The groups' difference in each (window, region), as `z` and its standard `error`. Both are zero if untested."""
+    """The groups' difference in each (window, region), as `z` and its standard `error`. Both are zero if untested.
 
-    z: Array
-    error: Array
+    `weights` (regions, regions) mix the regions first. Without them, it is each region's own signal.
+    """
+
+    def __init__(self, steps: Steps, windows: Array, model: Model, weights: Array | None = None) -> None:
+        self._steps = steps
+        self._windows = windows
+        self._weights = weights
+        self._totals = np.array([self._sum(steps.totals, row) for row in range(len(windows))], "f4")
+        information = np.array([steps.information[start:stop].sum(axis=0) for start, stop in windows])
+
+        squares = np.zeros(steps.scores.shape[1:], "f4")
+        lengths = np.diff(windows).ravel()
+        for row in np.flatnonzero(lengths == lengths.min()).tolist():
+            squares += self._sum(steps.scores, row) ** 2
+        self._lost = wild.lost_shares(model, squares)
+
+        power_sums = np.stack([wild.power_sums(self._scores(row)) for row in range(len(windows))], axis=1)
+        sd = _standard_deviations(power_sums, information, lengths)
+        self._scale = wild.reciprocal(sd).astype("f4")
+        self.z = self._totals * self._scale
+        self.error = sd * wild.reciprocal(information)
 
     @property
     def difference(self) -> Array:
         """Positive minus negative, in the units of the series."""
         return self.z * self.error
+
+    def standardised_scores(self, window: int) -> Array:
+        """Return each family's part of one window's z, (families, regions)."""
+        return self._scores(window) * self._scale[window]
+
+    def _scores(self, window: int) -> Array:
+        return self._sum(self._steps.scores, window) + self._lost * self._totals[window]
+
+    def _sum(self, by_step: Array, window: int) -> Array:
+        start, stop = self._windows[window]
+        summed = by_step[start:stop].sum(axis=0)
+        return summed if self._weights is None else summed @ self._weights
 
 
 @dataclass(frozen=True)
@@ -97,23 +128,20 @@ class Search:
         """Search a film, and draw its null."""
         steps = Steps.of(series)
         windows = _windows(len(steps.scores), steps.size * series.tr)
-        weights = _shrunk_inverse(steps.covariance)
-        totals = np.array([steps.totals[start:stop].sum(axis=0) for start, stop in windows])
-        information = np.array([steps.information[start:stop].sum(axis=0) for start, stop in windows])
+        weights = _shrunk_inverse(_restored_covariance(steps, series.design.model))
+        weighted = Map(steps, windows, series.design.model, weights)
+        own = Map(steps, windows, series.design.model)
+        return cls(series, steps, windows, weights, weighted, own, _draw_null(weighted, own, series.design.flips))
 
-        weighted_sums, own_sums = np.empty((2, 2, *totals.shape))
-        for row, (start, stop) in enumerate(windows):
-            scores = steps.scores[start:stop].sum(axis=0)
-            weighted_sums[:, row] = wild.power_sums(scores @ weights)
-            own_sums[:, row] = wild.power_sums(scores)
-        weighted_sd = _standard_deviations(weighted_sums, information, windows)
-        own_sd = _standard_deviations(own_sums, information, windows)
-        weighted_scale, own_scale = wild.reciprocal(weighted_sd), wild.reciprocal(own_sd)
+    @property
+    def observed(self) -> Array:
+        """The data's own largest of the four statistics in `null`."""
+        return np.append(window_scores(self.weighted.z.T).max(axis=1), np.abs(self.own.z).max())
 
-        weighted = Map(totals @ weights * weighted_scale, weighted_sd * wild.reciprocal(information))
-        own = Map(totals * own_scale, own_sd * wild.reciprocal(information))
-        null = _draw_null(steps, windows, weights, weighted_scale, own_scale, series.design.flips)
-        return cls(series, steps, windows, weights, weighted, own, null)
+    @property
+    def lengths(self) -> Array:
+        """The number of steps in each window."""
+        return self.windows[:, 1] - self.windows[:, 0]
 
     @property
     def seconds_per_step(self) -> float:
@@ -140,7 +168,9 @@ class Yardstick:
     def of(cls, searches: Sequence[Search]) -> Self:
         """Take each draw's largest strength over films and searches."""
         largest = np.max([search.null for search in searches], axis=0)
-        median, high = np.quantile(largest, [0.5, 0.95], axis=1)
+        observed = np.max([search.observed for search in searches], axis=0)
+        # The data count as one more draw, or the scale would fit the draws better than it fits them.
+        median, high = np.quantile(np.column_stack([largest, observed]), [0.5, 0.95], axis=1)
         spread = (high - median).clip(1e-3)
         return cls(median, spread, ((largest.T - median) / spread).max(axis=1))
 
@@ -182,6 +212,20 @@ def _windows(steps: int, seconds_per_step: float) -> Array:
     return np.array(windows)
 
 
+def _restored_covariance(steps: Steps, model: Model) -> Array:
+    """Return the covariance of the scores with their `wild.lost_shares` put back.
+
+    Weights shrink whatever they were estimated from. If the observed totals were less a part of the covariance than
+    the draws are, they would come out larger.
+    """
+    weights = _shrunk_inverse(steps.covariance)
+    squares = sum(np.vecdot(scores @ weights, scores) for scores in steps.scores)
+    lost = wild.lost_shares(model, np.asarray(squares)[:, None])[:, 0]
+    lost_each = (lost / np.bincount(model.families)).astype("f4")
+    cross = (lost_each @ steps.scores).T @ steps.totals
+    return steps.covariance + cross + cross.T + (lost @ lost_each) * steps.totals.T @ steps.totals
+
+
 def _shrunk_inverse(covariance: Array) -> Array:
     """Invert a covariance, with its correlations shrunk toward zero. A region with no data gets no weight."""
     variances = np.diag(covariance)
@@ -194,7 +238,7 @@ def _shrunk_inverse(covariance: Array) -> Array:
     return (inverse * outer).astype("f4")
 
 
-def _standard_deviations(power_sums: Array, information: Array, windows: Array) -> Array:
+def _standard_deviations(power_sums: Array, information: Array, lengths: Array) -> Array:
     """Return the SD of each (window, region) total, given the `wild.power_sums` of its scores.
 
     Among windows of one length, the typical variance is the information times a factor for the region and one for the
@@ -202,7 +246,6 @@ def _standard_deviations(power_sums: Array, information: Array, windows: Array) 
     """
     own, fourth_powers = np.where(information > 0, power_sums, 0)
     variances = np.empty_like(own)
-    lengths = windows[:, 1] - windows[:, 0]
     for length in np.unique(lengths):
         rows = lengths == length
         typical = information[rows] * own[rows].sum(axis=0) * wild.reciprocal(information[rows].sum(axis=0))
@@ -211,17 +254,14 @@ def _standard_deviations(power_sums: Array, information: Array, windows: Array) 
     return np.sqrt(variances)
 
 
-def _draw_null(
-    steps: Steps, windows: Array, weights: Array, weighted_scale: Array, own_scale: Array, flips: Array
-) -> Array:
+def _draw_null(weighted: Map, own: Map, flips: Array) -> Array:
     """Return `Search.null`. Only a block of one window's draws is held at a time."""
     null = np.zeros((4, flips.shape[1]), "f4")
-    for row, (start, stop) in enumerate(windows):
-        scores = steps.scores[start:stop].sum(axis=0)
-        weighted = scores @ weights * weighted_scale[row].astype("f4")
-        own = scores * own_scale[row].astype("f4")
+    for window in range(len(own.z)):
+        weighted_scores, own_scores = weighted.standardised_scores(window), own.standardised_scores(window)
         for first in range(0, flips.shape[1], DRAWS_AT_ONCE):
             block = slice(first, first + DRAWS_AT_ONCE)
-            largest = np.vstack([window_scores(weighted.T @ flips[:, block]), wild.largest_z(own, flips[:, block])])
-            np.maximum(null[:, block], largest, out=null[:, block])
+            together = window_scores(weighted_scores.T @ flips[:, block])
+            alone = wild.largest_z(own_scores, flips[:, block])
+            np.maximum(null[:, block], np.vstack([together, alone]), out=null[:, block])
     return null

@@ -6,40 +6,67 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bids_dpn.analyses.findings.columns import Comparison, compare, fisher
+from bids_dpn.analyses.findings.columns import Comparison, compare, fisher, known_mean
 from bids_dpn.analyses.findings.film import FilmSeries
 from bids_dpn.types import Array
 
 
-def correlations(series: FilmSeries) -> tuple[Array, Array]:
-    """Return Fisher's z, (people, regions), with two references: the mean of the groups' means, and everyone's mean.
+class References:
+    """Each group's `sums` of series, less what motion explains, and the `counts` of people in them.
 
-    Both leave out the person's own family.
+    Both are (groups, volumes, regions). `group` is each person's.
     """
-    group = np.argmax(list(series.design.groups.values()), axis=0)
-    slopes = _motion_slopes(series)
-    sums, counts = np.zeros((2, len(series.design.groups), series.n_volumes, series.n_regions), "f4")
-    for people, batch in _without_motion(series, slopes):
-        for person, values in zip(people, batch, strict=True):
-            known = ~np.isnan(values)
-            sums[group[person]] += np.where(known, values, 0)
-            counts[group[person]] += known
 
-    families = series.design.model.families
-    balanced, pooled = np.empty((2, series.n_people, series.n_regions), "f4")
-    for people, batch in _without_motion(series, slopes):
-        for family in np.unique(families[people]):
-            inside = families[people] == family
-            members, values = people[inside], batch[inside]
-            other_sums, other_counts = sums.copy(), counts.copy()
-            for member, own in zip(members, values, strict=True):
-                known = ~np.isnan(own)
-                other_sums[group[member]] -= np.where(known, own, 0)
-                other_counts[group[member]] -= known
-            other_counts[other_counts == 0] = np.nan
-            balanced[members] = _correlate(values, (other_sums / other_counts).mean(axis=0))
-            pooled[members] = _correlate(values, other_sums.sum(axis=0) / other_counts.sum(axis=0))
-    return fisher(balanced), fisher(pooled)
+    def __init__(self, series: FilmSeries) -> None:
+        self._series = series
+        self._slopes = _motion_slopes(series)
+        self.group = np.argmax(list(series.design.groups.values()), axis=0)
+        self.sums, self.counts = np.zeros((2, len(series.design.groups), series.n_volumes, series.n_regions), "f4")
+        for people, batch in _without_motion(series, self._slopes):
+            for person, values in zip(people, batch, strict=True):
+                known = ~np.isnan(values)
+                self.sums[self.group[person]] += np.where(known, values, 0)
+                self.counts[self.group[person]] += known
+
+    def correlations(self) -> tuple[Array, Array]:
+        """Return Fisher's z, (people, regions), with the mean of the groups' means, and with everyone's mean.
+
+        Both leave out the person's own family.
+        """
+        families = self._series.design.model.families
+        balanced, pooled = np.empty((2, self._series.n_people, self._series.n_regions), "f4")
+        for people, batch in _without_motion(self._series, self._slopes):
+            for family in np.unique(families[people]):
+                inside = families[people] == family
+                members, values = people[inside], batch[inside]
+                sums, counts = self._without(members, values)
+                balanced[members] = _correlate(values, (sums / counts).mean(axis=0))
+                pooled[members] = _correlate(values, sums.sum(axis=0) / counts.sum(axis=0))
+        return fisher(balanced), fisher(pooled)
+
+    def widening(self) -> Array:
+        """Return how much wider each region's null is because the groups' responses differ in shape.
+
+        A person's noise moves their own correlation and, through the reference, everyone else's. The second effect
+        cancels between groups that respond alike. Between unrelated responses it doubles the variance.
+        """
+        counts = np.where(self.counts > 0, self.counts, np.nan)
+        positive, negative = self.sums / counts
+        shared, difference = (positive + negative) / 2, positive - negative
+        power = known_mean(shared**2).clip(1e-6)
+        unlike = known_mean(difference**2) - known_mean(difference * shared) ** 2 / power
+        noise = (1 - power).clip(0) * known_mean((1 / counts).sum(axis=0))
+        return np.sqrt(1 + (unlike - noise).clip(0) / (4 * power))
+
+    def _without(self, members: Array, series: Array) -> tuple[Array, Array]:
+        """Return the sums and counts without these people, given their series. A count of zero becomes NaN."""
+        sums, counts = self.sums.copy(), self.counts.copy()
+        for member, values in zip(members, series, strict=True):
+            known = ~np.isnan(values)
+            sums[self.group[member]] -= np.where(known, values, 0)
+            counts[self.group[member]] -= known
+        counts[counts == 0] = np.nan
+        return sums, counts
 
 
 def compare_synchrony(series: FilmSeries, regions: pd.DataFrame) -> Comparison:
@@ -50,8 +77,9 @@ def compare_synchrony(series: FilmSeries, regions: pd.DataFrame) -> Comparison:
     group, whose correlations are then not independent. So a region's z is the smaller of the two references'.
     """
     rows = pd.DataFrame({"run": series.label, **regions})
-    balanced, pooled = (compare(values, series.design, rows) for values in correlations(series))
-    z = balanced.z.clip(np.minimum(pooled.z, 0), np.maximum(pooled.z, 0))
+    references = References(series)
+    balanced, pooled = (compare(values, series.design, rows) for values in references.correlations())
+    z = (balanced.z / references.widening()).clip(np.minimum(pooled.z, 0), np.maximum(pooled.z, 0))
     return replace(balanced, z=z, largest=pooled.largest)
 
 

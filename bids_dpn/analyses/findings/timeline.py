@@ -8,7 +8,7 @@ import pandas as pd
 from bids_dpn.analyses.findings.columns import VERDICT
 from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.film import FilmSeries
-from bids_dpn.analyses.findings.held_out import held_out_size
+from bids_dpn.analyses.findings.held_out import Halves
 from bids_dpn.analyses.findings.moments import Moment, Picking
 from bids_dpn.analyses.findings.overall import overall_response
 from bids_dpn.analyses.findings.responses import find_responses
@@ -28,10 +28,14 @@ def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> dict[
     responses = find_responses(moments, pickings).join(regions, on="region")
     responses["higher_in"] = moments[0].search.series.design.higher_in(responses["effect"])
     responses["significant"] = responses["p_corrected"] <= ALPHA
+    halves = {picking.search.series.label: Halves(picking) for picking in pickings if picking.moments[0].significant}
     rows, signals = [], []
     for number, moment in enumerate(moments, 1):
         listed = responses[responses["moment"] == number]
-        rows.append({"moment": number, **_describe(moment, listed, pickings[0].yardstick)})
+        held_out = np.nan
+        if moment.significant:
+            held_out = halves[moment.search.series.label].held_out_size(moment)
+        rows.append({"moment": number, **_describe(moment, listed, held_out, pickings[0].yardstick)})
         drawn = listed.head(DRAWN_REGIONS if moment.significant else 1)
         signals.append(_signal(moment.search.series, drawn))
     return {
@@ -41,7 +45,7 @@ def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> dict[
     }
 
 
-def _describe(moment: Moment, responses: pd.DataFrame, yardstick: Yardstick) -> dict[str, object]:
+def _describe(moment: Moment, responses: pd.DataFrame, held_out: float, yardstick: Yardstick) -> dict[str, object]:
     """Return a moment's row, given its responses. Its direction and its effect are those of the leading one."""
     leading = responses.iloc[0]
     named = int(responses["significant"].sum())
@@ -51,7 +55,7 @@ def _describe(moment: Moment, responses: pd.DataFrame, yardstick: Yardstick) -> 
         "distributed": moment.significant and not named,
         "overall_response": overall_response(moment, yardstick) if moment.significant else None,
         **leading[["index", "name", "higher_in", "effect", "ci_low", "ci_high"]],
-        "effect_held_out": np.sign(leading["effect"]) * held_out_size(moment),
+        "effect_held_out": np.sign(leading["effect"]) * held_out,
         "p_corrected": moment.p,
         "significant": moment.significant,
     }
@@ -60,7 +64,7 @@ def _describe(moment: Moment, responses: pd.DataFrame, yardstick: Yardstick) -> 
 def _signal(series: FilmSeries, responses: pd.DataFrame) -> pd.DataFrame:
     """Return each group's mean, and its standard error, at every volume in the regions of these responses."""
     values = series.read(regions=responses["region"].to_numpy())
-    volumes = pd.DataFrame({"run": series.label, "volume": range(series.n_volumes), "time": series.times.round(6)})
+    volumes = pd.DataFrame({"run": series.label, "volume": series.volumes, "time": series.times.round(6)})
     table = volumes.merge(responses[["moment", "index", "name"]], how="cross")
     for name, members in series.design.groups.items():
         families = series.design.model.membership[:, members]
