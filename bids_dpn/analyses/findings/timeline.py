@@ -1,0 +1,84 @@
+"""The tables of what differs when: `moments`, `responses`, and the `signal` that the report draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bids_dpn.analyses.findings.columns import VERDICT
+from bids_dpn.analyses.findings.design import ALPHA
+from bids_dpn.analyses.findings.film import FilmSeries
+from bids_dpn.analyses.findings.held_out import Halves
+from bids_dpn.analyses.findings.moments import Moment, Picking
+from bids_dpn.analyses.findings.overall import overall_response
+from bids_dpn.analyses.findings.responses import find_responses
+from bids_dpn.analyses.findings.search import Yardstick
+from bids_dpn.types import Array
+
+DRAWN_REGIONS = 3
+TIMING = ["moment", "run", "onset", "duration"]
+
+
+def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the three tables. Moments are numbered from the strongest; if none is significant, that one is listed."""
+    moments = [moment for picking in pickings for moment in picking.moments]
+    moments.sort(key=lambda moment: -moment.strength)
+    moments = [moment for moment in moments if moment.significant] or moments[:1]
+
+    responses = find_responses(moments, pickings).join(regions, on="region")
+    responses["higher_in"] = moments[0].search.series.design.higher_in(responses["effect"])
+    responses["significant"] = responses["p_corrected"] <= ALPHA
+    halves = {picking.search.series.label: Halves(picking) for picking in pickings if picking.moments[0].significant}
+    rows, signals = [], []
+    for number, moment in enumerate(moments, 1):
+        listed = responses[responses["moment"] == number]
+        held_out = np.nan
+        if moment.significant:
+            held_out = halves[moment.search.series.label].held_out_size(moment)
+        rows.append({"moment": number, **_describe(moment, listed, held_out, pickings[0].yardstick)})
+        drawn = listed.head(DRAWN_REGIONS if moment.significant else 1)
+        signals.append(_signal(moment.search.series, drawn))
+    return {
+        "moments": pd.DataFrame(rows).astype({"overall_response": "str"}),
+        "responses": responses[[*TIMING, *regions.columns, *VERDICT]],
+        "signal": pd.concat(signals, ignore_index=True),
+    }
+
+
+def _describe(moment: Moment, responses: pd.DataFrame, held_out: float, yardstick: Yardstick) -> dict[str, object]:
+    """Return a moment's row, given its responses. Its direction and its effect are those of the leading one."""
+    leading = responses.iloc[0]
+    named = int(responses["significant"].sum())
+    return {
+        **moment.search.series.timing(moment.volumes),
+        "regions": named,
+        "distributed": moment.significant and not named,
+        "overall_response": overall_response(moment, yardstick) if moment.significant else None,
+        **leading[["index", "name", "higher_in", "effect", "ci_low", "ci_high"]],
+        "effect_held_out": np.sign(leading["effect"]) * held_out,
+        "p_corrected": moment.p,
+        "significant": moment.significant,
+    }
+
+
+def _signal(series: FilmSeries, responses: pd.DataFrame) -> pd.DataFrame:
+    """Return each group's mean, and its standard error, at every volume in the regions of these responses."""
+    values = series.read(regions=responses["region"].to_numpy())
+    volumes = pd.DataFrame({"run": series.label, "volume": series.volumes, "time": series.times.round(6)})
+    table = volumes.merge(responses[["moment", "index", "name"]], how="cross")
+    for name, members in series.design.groups.items():
+        families = series.design.model.membership[:, members]
+        mean, error = _mean_and_error(values[members].reshape(members.sum(), -1), families)
+        table[f"mean_{name}"], table[f"se_{name}"] = mean, error
+    return table
+
+
+def _mean_and_error(values: Array, membership: Array) -> tuple[Array, Array]:
+    """Return the mean of each column of (people, columns), and its standard error with families as the units."""
+    known = ~np.isnan(values)
+    count = known.sum(axis=0)
+    families = (membership @ known > 0).sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(values, axis=0) / count
+        squares = ((membership @ np.where(known, values - mean, 0)) ** 2).sum(axis=0)
+        return mean, np.where(families > 1, np.sqrt(squares * families / (families - 1)) / count, np.nan)
