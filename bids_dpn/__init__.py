@@ -8,15 +8,24 @@ from bids_dpn.version import __version__
 if TYPE_CHECKING:
     from bids_dpn.api.estimator import DualPathClassifier
     from bids_dpn.api.extraction import extract_run
+    from bids_dpn.api.findings import find_differences
     from bids_dpn.attribution.gradients import integrated_gradients
     from bids_dpn.models.dualpath import DualPathNet
 
-__all__ = ["DualPathClassifier", "DualPathNet", "__version__", "extract_run", "integrated_gradients"]
+__all__ = [
+    "DualPathClassifier",
+    "DualPathNet",
+    "__version__",
+    "extract_run",
+    "find_differences",
+    "integrated_gradients",
+]
 
 _HOMES = {
     "DualPathClassifier": "api.estimator",
     "DualPathNet": "models.dualpath",
     "extract_run": "api.extraction",
+    "find_differences": "api.findings",
     "integrated_gradients": "attribution.gradients",
 }
 

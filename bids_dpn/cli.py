@@ -24,7 +24,7 @@ from bids_dpn.errors import (
 from bids_dpn.execution.interpreter import relax_garbage_collection
 from bids_dpn.models import kinds
 from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
-from bids_dpn.options.groups import flag
+from bids_dpn.options.groups import NO_MODEL, flag
 from bids_dpn.options.usage import LEVELS, SHORT, describe, descriptor, is_list
 from bids_dpn.version import __version__
 
@@ -62,7 +62,7 @@ def _spread(args: list[str]) -> Iterator[str]:
 
 def _model_choices() -> dict[str, tuple[str, ...]]:
     baselines = *kinds.networks(), *kinds.classical(), *kinds.references(), "all", "none"
-    return {"model": kinds.networks(), "baselines": baselines}
+    return {"model": (*kinds.networks(), NO_MODEL), "baselines": baselines}
 
 
 def _check_models(config: Config) -> None:
@@ -155,7 +155,7 @@ _OPTIONS: list[click.Parameter] = [
 def main(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
     """Tell two groups apart from fMRIPrep output, and say where in the brain and when in the film.
 
-    `participant` extracts region series. `group` cross-validates DualPathNet, explains it and writes a report.
+    `participant` extracts region series. `group` tests the signal, trains and explains DualPathNet, and reports.
     Lists are separated by spaces. Every flag also takes its underscore spelling.
     """
     config = resolve({name: value for name, value in flags.items() if value not in (None, (), False)})

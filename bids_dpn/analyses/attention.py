@@ -13,6 +13,7 @@ from bids_dpn.analyses.result import Result
 from bids_dpn.attribution import events
 from bids_dpn.attribution.summaries import Attributions
 from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.missingness import is_uneven
 from bids_dpn.cohort.timing import Film
 from bids_dpn.stats.groups import Design
@@ -66,7 +67,7 @@ def _test(
     repaired: pd.DataFrame,
     labelled: pd.Series,
     design: Design,
-    tr: float,
+    cohort: Cohort,
     correction: str,
     films: int,
 ) -> tuple[Array, Array, pd.DataFrame]:
@@ -74,7 +75,7 @@ def _test(
     attention = _without_filler(traces["attention"][labelled], repaired[labelled], design.labels)
     if correction == "none":
         return events.by_paper(attention, design.labels)
-    motion = events.motion_around(traces["fd"][labelled], tr)
+    motion = events.motion_around(traces["fd"][labelled], cohort.tr) if "mean_fd" in cohort.confounds else None
     return events.by_cluster_mass(attention, design, motion, films)
 
 
@@ -128,7 +129,8 @@ def attention_events(
     sample: Sample, attributions: Attributions, screen: Screen, correction: str, seed: int
 ) -> Timeline:
     """Return each film's time course, and the events at which attention differs. `correction` is cluster or none."""
-    films, tr = sample.cohort.films(), sample.cohort.tr
+    cohort = sample.cohort
+    films = cohort.films()
     if not films:
         return Timeline(in_events=pd.DataFrame())
     courses, candidates, sizes = [], [], {}
@@ -140,14 +142,12 @@ def attention_events(
         design = held_out_design(sample, attributions.runs.iloc[film.runs], seed) if "attention" in traces else None
         if design:
             repaired = film.by_person(sample.cohort.repaired_volumes)
-            tested = _test(traces, repaired, labels.notna(), design, tr, correction, len(films))
+            tested = _test(traces, repaired, labels.notna(), design, cohort, correction, len(films))
             course["t"], course["p"], stretches = tested
             candidates.append(stretches.assign(run=film.label))
         courses.append(course)
 
     tables = {"timecourse": pd.concat(courses)}
-    if len(screen.stimuli):
-        tables["stimuli"] = screen.stimuli.replace({"run": {"": None}})
     if attributions.attention:
         tables["concordance"] = _concordance(attributions)
     if not candidates:

@@ -46,7 +46,7 @@ def relate_to_behavior(
     wanted = target.levels if within == "each" else (target.positive,)
     groups = [level for level in wanted if level in present] or present
     covariates = (
-        sample.confounds.assign(**sample.missingness)
+        sample.cohort.confounds.assign(**sample.missingness)
         .drop(columns=list(scores), errors="ignore")
         .assign(fold=people["fold"])
     )

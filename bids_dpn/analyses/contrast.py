@@ -22,7 +22,7 @@ def held_out_design(sample: Sample, runs: pd.DataFrame, seed: int) -> Design | N
     # Lacking a region changes all of a person's attribution, so people are compared with those who lack the same ones.
     lacking = sample.missingness.filter(like=MISSING_PREFIX).loc[people.index] > 0
     people = people.assign(stratum=[row.tobytes() for row in lacking.to_numpy()])
-    covariates = sample.confounds.assign(**sample.missingness).loc[people.index]
+    covariates = sample.cohort.confounds.assign(**sample.missingness).loc[people.index]
     design = Design.of(people, covariates, seed, always=list(sample.missingness))
     return design if design.testable else None
 

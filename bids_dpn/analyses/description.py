@@ -1,6 +1,8 @@
-"""Who was analysed: the tables of people, of runs and of demographics."""
+"""What was analysed: the people, their runs, and the atlas."""
 
+from bids_dpn.analyses.facts import MapFacts
 from bids_dpn.analyses.result import Result
+from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.covariates import is_target
 from bids_dpn.cohort.demographics import demographics
@@ -18,5 +20,18 @@ def describe_sample(sample: Sample, site_column: str | None) -> Result:
     runs = runs.replace({"not_time_locked": {"": None}})
     target = sample.cohort.target.name
     itself = {name: None for name in ("age", "sex", "site") if is_target(name, target, site_column)}
-    compared = demographics(sample.members.assign(**itself), sample.cohort.covariates.assign(**sample.missingness))
+    cohort = sample.cohort
+    named = cohort.confounds.drop(columns=["missing_regions", "scan_time"], errors="ignore")
+    described = named.assign(**cohort.covariates).assign(**sample.missingness)
+    if sample.members["runs"].nunique() > 1:
+        described["scan_time"] = sample.members["scan_time"]
+    compared = demographics(sample.members.assign(**itself), described)
     return Result(tables={"cohort": people.reset_index(), "runs": runs, "demographics": compared})
+
+
+def describe_atlas(atlas: Parcellation | None) -> Result:
+    """Keep the label image, on which the report paints every map."""
+    if not atlas:
+        return Result()
+    facts = MapFacts(space=atlas.space, in_mni152=atlas.in_mni152)
+    return Result(maps={"dseg.nii.gz": atlas.label_image()}, facts=(facts,))

@@ -1,13 +1,12 @@
 """What the model uses: each held-out run's attribution, and its summaries by region, network and connection."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from bids_dpn.analyses.facts import AttributionFacts, Facts, MapFacts
+from bids_dpn.analyses.facts import AttributionFacts
 from bids_dpn.analyses.result import Result
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.attribution import regions as tables_of
@@ -17,8 +16,6 @@ from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.target import Target
 from bids_dpn.execution.executor import Workspace
 from bids_dpn.io.images import Volume
-
-log = logging.getLogger(__name__)
 
 UNLABELLED = "unlabelled"
 
@@ -56,7 +53,7 @@ def _tables(repeats: list[Attributions], regions: pd.DataFrame) -> dict[str, pd.
 
 def _maps(ranked: pd.DataFrame, atlas: Parcellation, target: Target) -> dict[str, Volume]:
     sides = {target.positive: "positive", target.negative: "negative"}
-    maps = {"dseg.nii.gz": atlas.label_image()}
+    maps = {}
     for (path, group), part in ranked.groupby(["path", "group"]):
         name = f"path-{path}_group-{sides.get(group, UNLABELLED)}_attribution.nii.gz"
         maps[name] = atlas.painted(part["attribution"].to_numpy("f4"))
@@ -82,19 +79,12 @@ def explain(
     by_run: dict[str, bytes | Path] = {}
     for source, path in zip(timing["source"], files[0], strict=True):
         by_run[f"attribution/{source}_atlas-{atlas_name}_attribution.npz"] = path
-    if sample.not_time_locked:
-        log.info("Analyses over time are skipped: %s.", sample.not_time_locked)
-    facts: list[Facts] = [
-        AttributionFacts(
-            not_time_locked=sample.not_time_locked,
-            short_runs=[] if sample.not_time_locked else timing["source"][~timing["time_locked"]].tolist(),
-            dev_atlas="network_overlap" in sample.regions,
-            top_regions=tables_of.TOP_REGIONS,
-            top_cells=tables_of.TOP_CELLS,
-        )
-    ]
-    maps = {}
-    if atlas:
-        maps = _maps(tables["regions"], atlas, sample.cohort.target)
-        facts.append(MapFacts(space=atlas.space, in_mni152=atlas.in_mni152))
-    return Explanation(tables=tables, maps=maps, files=by_run, facts=tuple(facts), attributions=summaries[0])
+    facts = AttributionFacts(
+        not_time_locked=sample.not_time_locked,
+        short_runs=[] if sample.not_time_locked else timing["source"][~timing["time_locked"]].tolist(),
+        dev_atlas="network_overlap" in sample.regions,
+        top_regions=tables_of.TOP_REGIONS,
+        top_cells=tables_of.TOP_CELLS,
+    )
+    maps = _maps(tables["regions"], atlas, sample.cohort.target) if atlas else {}
+    return Explanation(tables=tables, maps=maps, files=by_run, facts=(facts,), attributions=summaries[0])

@@ -78,25 +78,23 @@ def _scenes(
 
 def describe_screen(sample: Sample, inputs: FilmInputs | None, options: groups.Film, workspace: Workspace) -> Screen:
     """Return the task's events and, given a film or its tables, the scenes and what each volume responds to."""
-    if not inputs:
-        return Screen(stimuli=sample.stimuli)
-    cohort, onset = sample.cohort, options.stimulus_onset
+    films, onset = sample.cohort.films(), options.stimulus_onset
+    tables = {"stimuli": sample.stimuli.replace({"run": {"": None}})} if len(sample.stimuli) else {}
+    if not inputs or not films:
+        return Screen(tables=tables, stimuli=sample.stimuli)
     for path, seconds in inputs.durations.items():
         _check_length(path, seconds, onset, sample)
-    films = cohort.films()
-    if not films:
-        return Screen(stimuli=sample.stimuli)
     film_times = alignment.film_times(films[0].times, onset)
     by_volume = pd.DataFrame({"volume": films[0].volumes, "time": films[0].times, "film_time": film_times})
     scenes, frames = _scenes(sample, inputs, options, workspace)
-    tables, in_scan_time = {}, pd.DataFrame()
+    in_scan_time = pd.DataFrame()
     if scenes is not None:
         scenes = scenes.assign(scene=pd.array(range(1, len(scenes) + 1), "Int64"))[["scene", *scenes]]
         tables["annotation"] = scenes
         in_scan_time = scenes.assign(onset=scenes["onset"] + onset)
         by_volume = by_volume.join(alignment.scenes_at(scenes, film_times).drop(columns=["onset", "duration"]))
     if inputs.ratings is not None:
-        by_volume = by_volume.join(alignment.ratings_at(inputs.ratings, film_times, cohort.tr))
+        by_volume = by_volume.join(alignment.ratings_at(inputs.ratings, film_times, sample.cohort.tr))
     return Screen(
         tables=tables | {"screen": by_volume},
         files={f"frames/scene-{number}.jpg": frame for number, frame in enumerate(frames, 1)},

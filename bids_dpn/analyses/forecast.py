@@ -8,6 +8,7 @@ from bids_dpn.options import groups
 
 FITS_FOR_A_TRIAL = {"yes": 1.4, "no": 5}  # by --search-pruning
 REFITS = {"projection": 1, "combat": 2}  # cross-validations that each control adds
+FINDINGS_COST = 200  # seconds for a million volumes
 COSTED_STEPS = 50  # of the attribution cost in a ModelKind
 MEGABYTES_A_MODEL = 7
 COPIES_WITH_ATTRIBUTION = 6  # of the series: the cohort, and a map for each path
@@ -46,13 +47,15 @@ def forecast(
     """Estimate the time and disk space for the included `people`. `ig_steps` is None without attribution."""
     folds = people["fold"].nunique() if "fold" in people else options.folds
     cost, copies = 0.0, 1
-    if not options.trained_model:
+    if options.model == groups.NO_MODEL:
+        folds = 0
+    elif not options.trained_model:
         cost = _training_cost(options, controls, folds, people["site"].nunique())
     if ig_steps:
         models_a_person = folds if options.trained_model else 1
         cost += KINDS[options.model].attribution_cost * ig_steps / COSTED_STEPS * models_a_person
         copies = COPIES_WITH_ATTRIBUTION
-    minutes = 0.5 + cost * volumes / 1e6 / workers / 60
+    minutes = 0.5 + (FINDINGS_COST + cost / workers) * volumes / 1e6 / 60
     megabytes = MEGABYTES_A_MODEL * folds + copies * volumes * regions * 4 / 1e6
     return (
         f"Analysis of {len(people)} participants: expect about {minutes:.1f} min on {workers} cores, "

@@ -31,8 +31,7 @@ def _read_provenance(model: SavedModel) -> Provenance:
 
 def check_nothing_is_trained(options: groups.Model) -> None:
     """Refuse options that would need training."""
-    refits = options.search_trials or options.permutations or options.repeats > 1
-    if refits or {*options.controls, *options.baselines} - {"none"}:
+    if options.asks_for_fits():
         raise UsageError(
             "--trained-model trains nothing, so --search-trials, --repeats, --permutations, --controls and "
             "--baselines do not apply. Leave them out."

@@ -54,12 +54,6 @@ class Sample:
         """The rows of the cohort's runs, in its order."""
         return self.runs[self.runs["included"]].reset_index(drop=True)
 
-    @property
-    def confounds(self) -> pd.DataFrame:
-        """What tests adjust for besides `missingness`: age, sex, site, motion, run duration and named covariates."""
-        usual = self.members[["age", "sex", "site", "mean_fd", "duration"]].round({"duration": 3})
-        return usual.assign(**self.cohort.covariates).dropna(axis=1, how="all")
-
     @cached_property
     def missingness(self) -> pd.DataFrame:
         """How much of each person's data is filler, and which regions they lack that one group lacks more."""
@@ -129,12 +123,21 @@ def _on_common_axis(
 def _why_not_time_locked(timing: pd.DataFrame, alignment: Alignment) -> str:
     """Name the runs that analyses over time leave out. If that is all of them, return why."""
     if alignment.why_not:
+        log.info("Analyses over time are skipped: %s.", alignment.why_not)
         return alignment.why_not
     for reason, runs in timing[~timing["time_locked"]].groupby("unplaced"):
         log.warning("Left out of analyses over time, since %s: %s.", reason.removesuffix("."), listing(runs["source"]))
     if timing["time_locked"].any():
         return ""
     return f"no run can be placed in time ({timing['unplaced'].mode().iloc[0]})"
+
+
+def _confounds(question: Question, members: pd.DataFrame) -> pd.DataFrame:
+    """Return what to adjust for. Where everyone has as many runs, scan time says all that their duration does."""
+    measured = members[question.measured_confounds].round({"duration": 3, "scan_time": 3})
+    if "scan_time" in measured and members["runs"].nunique() == 1:
+        measured = measured.drop(columns="duration", errors="ignore")
+    return question.confounds.loc[members.index].assign(**measured).dropna(axis=1, how="all")
 
 
 def _key(cohort: Cohort, *mapped: np.memmap) -> str:
@@ -146,6 +149,8 @@ def _key(cohort: Cohort, *mapped: np.memmap) -> str:
         cohort.people.drop(columns="label").to_csv(),
         cohort.covariates.to_csv(),
         cohort.covariates.dtypes.tolist(),
+        cohort.confounds.to_csv(),
+        cohort.confounds.dtypes.tolist(),
     )
 
 
@@ -177,6 +182,7 @@ def assemble(
         timing=timing,
         people=members[["label", "family", "site", "mean_fd", "duration"]],
         covariates=question.covariates.loc[members.index],
+        confounds=_confounds(question, members),
         target=question.target,
         tr=tr,
         start=start + first_volume * tr,

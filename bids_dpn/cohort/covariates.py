@@ -15,6 +15,8 @@ AGE = ("age", "age_at_scan", "age_years", "interview_age")
 SITE = ("site", "site_id")
 FAMILY = ("family_id", "family", "fam_id", "rel_family_id")
 MEAN_FD = ("mean_fd", "func_mean_fd")
+MEASURED = ("mean_fd", "scan_time", "duration", "missing_regions", "repaired")  # confounds that the runs give
+USUALLY_MEASURED = ("mean_fd", "scan_time", "duration", "missing_regions")
 SITE_IN_SESSION = re.compile(r"site(.+)", re.IGNORECASE)  # as in HBNsiteRU
 
 
@@ -57,11 +59,13 @@ def is_target(covariate: str, target: str, site_column: str | None) -> bool:
     return _is_one_of(target.rpartition(",")[2], aliases.get(covariate, (covariate,)))
 
 
-def _named_covariate(tables: Phenotypes, name: str, site: pd.Series, site_column: str | None) -> tuple[str, pd.Series]:
+def _named_covariate(
+    tables: Phenotypes, name: str, flag: str, site: pd.Series, site_column: str | None
+) -> tuple[str, pd.Series]:
     """Return a covariate that the user named, under its usual name if it is age, sex or site."""
     if site.notna().any() and _is_one_of(name, (site_column, "site") if site_column else SITE):
         return "site", site
-    column = tables.column(name, "--covariates", numeric=True)
+    column = tables.column(name, flag, numeric=True)
     if _is_one_of(name, values.SEX_COLUMNS):
         return "sex", values.sexes(column)
     if _is_one_of(name, AGE):
@@ -71,16 +75,40 @@ def _named_covariate(tables: Phenotypes, name: str, site: pd.Series, site_column
     return name, values.levels(column)
 
 
+def _named(
+    tables: Phenotypes, names: list[str], flag: str, options: groups.Cohort, usual: pd.DataFrame, target: str
+) -> pd.DataFrame:
+    """Return the columns that a flag names."""
+    names = [name for name in names if name.casefold() != "none"]
+    columns = dict(_named_covariate(tables, name, flag, usual["site"], options.site_column) for name in names)
+    if any(is_target(name, target, options.site_column) for name in columns):
+        raise UsageError(f"{flag} includes the target, {target}, which would give the answer away. Remove it.")
+    return pd.DataFrame(columns, index=usual.index)
+
+
+def _besides_the_target(usual: pd.DataFrame, target: str, site_column: str | None) -> pd.DataFrame:
+    others = [name for name in usual if not is_target(name, target, site_column)]
+    return usual[others].dropna(axis=1, how="all")
+
+
 def model_covariates(tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, target: str) -> pd.DataFrame:
     """Return what a model may be given: the covariates named, or else the `usual` ones that are present."""
-    if not options.covariates:
-        others = [name for name in usual if not is_target(name, target, options.site_column)]
-        return usual[others].dropna(axis=1, how="all")
-    names = [name for name in options.covariates if name.casefold() != "none"]
-    columns = dict(_named_covariate(tables, name, usual["site"], options.site_column) for name in names)
-    if any(is_target(name, target, options.site_column) for name in columns):
-        raise UsageError(f"--covariates includes the target, {target}, which would give the answer away. Remove it.")
-    return pd.DataFrame(columns, index=usual.index)
+    if options.covariates:
+        return _named(tables, options.covariates, "--covariates", options, usual, target)
+    return _besides_the_target(usual, target, options.site_column)
+
+
+def confounds(
+    tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, covariates: pd.DataFrame, target: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return what to adjust for: the columns of tables, and the names of what is measured on the runs."""
+    if not options.adjust:
+        listed = _besides_the_target(usual, target, options.site_column).assign(**covariates)
+        return listed, list(USUALLY_MEASURED)
+    measured = {simplified(name): name for name in MEASURED}
+    in_tables = [name for name in options.adjust if simplified(name) not in measured]
+    of_runs = [measured[simplified(name)] for name in options.adjust if simplified(name) in measured]
+    return _named(tables, in_tables, "--adjust", options, usual, target), of_runs
 
 
 def families(tables: Phenotypes, family_column: str | None) -> pd.Series:

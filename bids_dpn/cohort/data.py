@@ -26,7 +26,8 @@ class Cohort:
     `start` seconds of scan time.
 
     `people` has a row for each person, indexed by id, with label (1, 0 or NaN), family, site, mean_fd and duration.
-    `covariates` has the same rows. Its columns are numbers or text, with NaN where unknown.
+    `covariates`, which a model may be given, and `confounds`, which tests adjust for, have the same rows. Their columns
+    are numbers or text, with NaN where unknown.
     """
 
     series: Array
@@ -37,6 +38,7 @@ class Cohort:
     timing: pd.DataFrame
     people: pd.DataFrame
     covariates: pd.DataFrame
+    confounds: pd.DataFrame
     target: Target
     tr: float
     start: float = 0.0
@@ -67,6 +69,7 @@ class Cohort:
             timing=run_timing(named, lengths),
             people=people,
             covariates=covariates,
+            confounds=covariates.assign(**people.filter(["mean_fd", "duration"])),
             target=Target(),
             tr=tr,
         )
@@ -164,6 +167,7 @@ class Cohort:
             timing=self.timing[kept],
             people=self.people.iloc[people],
             covariates=self.covariates.iloc[people],
+            confounds=self.confounds.iloc[people],
         )
 
     def relabelled(self, labels: Array | float) -> Self:

@@ -81,10 +81,11 @@ def screen(people: pd.DataFrame, runs: pd.DataFrame, limits: groups.Cohort) -> t
     """
     runs = _screen_runs(people, runs, limits)
     included = runs[runs["included"]].groupby("participant_id")
-    measures = [*MOTION_MEASURES, "duration"]
+    measures = [*MOTION_MEASURES, "duration", "missing_regions"]
     of_all_runs = runs.groupby("participant_id")[measures].mean()
     people = people.copy()
     people[measures] = included[measures].mean().combine_first(of_all_runs).reindex(people.index)
+    people["scan_time"] = included["duration"].sum()
     people["runs"] = included.size().reindex(people.index, fill_value=0)
     first_reason = runs[runs["reason"] != ""].groupby("participant_id")["reason"].first().reindex(people.index)
     people["reason"] = first_reason.fillna("no runs: none was found for the selection").where(people["runs"] == 0, "")
@@ -102,18 +103,22 @@ def left_out(people: pd.DataFrame) -> str:
     return f"Left out: {listing(f'{kind} ({n})' for kind, n in counts.items())}."
 
 
-def check_classes(target: Target, people: pd.DataFrame, folds: int, fold_column: str | None) -> None:
-    """Stop unless each class can fill the folds, and a fold column keeps families together."""
+def check_classes(
+    target: Target, people: pd.DataFrame, folds: int | None = None, fold_column: str | None = None
+) -> None:
+    """Stop unless each class can fill the folds, if any, and a fold column keeps families together."""
     kept = people[people["reason"] == ""]
     unit = "families" if kept["family"].duplicated().any() else "participants"
-    needed = 2 if fold_column else folds
+    needed = 2 if fold_column or not folds else folds
     excluded = f" {left_out(people)}" if len(kept) < len(people) else ""
     for level in target.levels:
         members = kept[kept["group"] == level]
         if (count := members["family"].nunique()) < needed:
+            shortage = f"{target.name} = {level} has {count} usable {unit}"
+            if not folds:
+                raise DataError(f"{shortage}, too few to compare.{excluded} Include more participants.")
             raise DataError(
-                f"{target.name} = {level} has {count} usable {unit}, too few for {needed} folds.{excluded} Lower "
-                "--folds, or include more participants."
+                f"{shortage}, too few for {needed} folds.{excluded} Lower --folds, or include more participants."
             )
         if fold_column and members["fold"].nunique() < 2:
             raise DataError(

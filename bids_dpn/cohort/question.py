@@ -21,13 +21,16 @@ from bids_dpn.options import groups
 class Question:
     """`people` has everyone seen: label, group, family, site, sex, age, fold, and a reason to exclude them or ''.
 
-    `covariates` are what a model may be given, and `scores` what --behavior names.
+    `covariates` are what a model may be given, and `scores` what --behavior names. Tests adjust for the table
+    `confounds`, and for the columns of the screened people that `measured_confounds` names.
     """
 
     target: Target
     people: pd.DataFrame
     covariates: pd.DataFrame
     scores: pd.DataFrame
+    confounds: pd.DataFrame
+    measured_confounds: list[str]
 
     @property
     def qualifying(self) -> pd.DataFrame:
@@ -102,9 +105,7 @@ def resolve_question(
         people["fold"] = _folds(tables, fold_column, usual["site"])
         people.loc[(people["reason"] == "") & people["fold"].isna(), "reason"] = f"missing fold: {fold_column} is n/a"
     scores = {name: values.numbers(tables.column(name, "--behavior", numeric=True)) for name in behavior}
-    return Question(
-        target,
-        people.rename_axis("participant_id"),
-        covariates.model_covariates(tables, options, usual, target.name),
-        pd.DataFrame(scores, tables.ids),
-    )
+    model_inputs = covariates.model_covariates(tables, options, usual, target.name)
+    confounds, measured = covariates.confounds(tables, options, usual, model_inputs, target.name)
+    people = people.rename_axis("participant_id")
+    return Question(target, people, model_inputs, pd.DataFrame(scores, tables.ids), confounds, measured)

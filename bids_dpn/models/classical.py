@@ -45,14 +45,12 @@ def correlations(train: Cohort) -> Features:
 
 
 def confounds(train: Cohort) -> Features:
-    """Describe a person by their covariates, head motion, length of scan and filler, and nothing of their brain."""
+    """Describe a person by their confounds, and by all else that a model sees but the brain: covariates and filler."""
 
     def unscaled(cohort: Cohort) -> tuple[pd.DataFrame, Array]:
         """Return what is standardised, and the shares that say where filler lies. Rare ones would be blown up."""
         missing, filled = missing_regions(cohort), filled_volumes(cohort)
-        table = cohort.covariates.assign(
-            mean_fd=cohort.people["mean_fd"],
-            duration=cohort.people["duration"].round(3),
+        table = cohort.confounds.assign(**cohort.covariates).assign(
             missing_regions=missing.mean(axis=1),
             filled_volumes=filled.pop("filled_volumes"),
             longest_gap=filled.pop("longest_gap"),

@@ -2,11 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from pydantic import model_validator
 
 from bids_dpn.errors import MissingInputError, UsageError, suggestion
 from bids_dpn.formats import CONFIGURATION
 from bids_dpn.options.groups import (
+    NO_MODEL,
     Cohort,
     Explanation,
     Extraction,
@@ -45,6 +48,25 @@ NO_EFFECT = {"verbose", "nprocs", "work_dir", "cluster", "cluster_options"}  # o
 
 class Config(Running, Film, Explanation, Training, Model, Cohort, Extraction, Selection):
     """All options."""
+
+    @model_validator(mode="after")
+    def _check_no_model(self) -> Self:
+        if self.model == NO_MODEL and (self.asks_for_fits() or self.behavior or self.trained_model):
+            raise ValueError(
+                "--model none only tests the signal, so leave out --search-trials, --repeats, --permutations, "
+                "--controls, --baselines, --behavior and --trained-model"
+            )
+        return self
+
+    @property
+    def trains(self) -> bool:
+        """Whether models are cross-validated."""
+        return self.model != NO_MODEL and not self.trained_model
+
+    @property
+    def explained_steps(self) -> int | None:
+        """The steps of Integrated Gradients, or None if no model is explained."""
+        return None if self.skip_attribution or self.model == NO_MODEL else self.ig_steps
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from bids_dpn.errors import UsageError
 
 ControlName = Literal["projection", "combat", "site", "motion", "maps"]
 CONTROLS: tuple[str, ...] = get_args(ControlName)
+NO_MODEL = "none"
 LONGEST_TR = 30  # seconds; a larger number is probably milliseconds
 
 _listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -112,6 +113,13 @@ class Cohort(Options):
     covariates: Words = Field(
         [], description="Columns given to the model, or none. Default: age, sex and site, where present."
     )
+    adjust: Words = Field(
+        [],
+        description=(
+            "What the tests and the confounds baseline adjust for: columns, mean_fd, scan_time or missing_regions; or "
+            "none. Default: those three, age, sex, site and any --covariates."
+        ),
+    )
     site_column: str | None = Field(None, description="Column that names the site or scanner. Default: site.")
     family_column: str | None = Field(
         None, description="Column that names families, which no split separates. Default: family_id."
@@ -129,7 +137,9 @@ class Cohort(Options):
 class Model(Options):
     """What is trained, and how it is judged."""
 
-    model: str = Field("dualpath-conn", description="The model that is explained and saved.")
+    model: str = Field(
+        "dualpath-conn", description="The model that is explained and saved; none only tests the signal."
+    )
     baselines: Words = Field([], description="Models to compare with, besides majority, confounds and tangent.")
     folds: int = Field(5, ge=2, description="Cross-validation folds.")
     fold_column: str | None = Field(None, description="Column that assigns the folds; site gives leave-one-site-out.")
@@ -147,6 +157,11 @@ class Model(Options):
     trained_model: Path | None = Field(
         None, description="Folder of an earlier analysis, whose models score this cohort."
     )
+
+    def asks_for_fits(self) -> bool:
+        """Tell whether anything is asked for that needs models to be trained."""
+        refits = self.search_trials or self.permutations or self.repeats > 1
+        return bool(refits or {*self.controls, *self.baselines} - {"none"})
 
 
 class Training(Options):
@@ -167,7 +182,7 @@ class Training(Options):
 class Explanation(Options):
     """How the model is explained."""
 
-    skip_attribution: bool = Field(False, description="Only classify.")
+    skip_attribution: bool = Field(False, description="Do not explain the model.")
     ig_steps: int = Field(50, ge=2, le=1000, description="Integration steps of Integrated Gradients.")
     time_locked: Literal["yes", "no"] | None = Field(
         None,

@@ -1,6 +1,6 @@
 """Which figures an analysis has, and saving them.
 
-Figures are yielded with their names. A number that ends a name counts groups (`fused1`) or films (`timeline1`).
+Figures are yielded with their names. A number that ends a name counts groups (`fused1`), films or moments.
 """
 
 from collections.abc import Iterator
@@ -9,15 +9,19 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.atlas.regions import read_parcellation
+from bids_dpn.atlas.views import View
 from bids_dpn.io.files import write_files
 from bids_dpn.io.results import Results
-from bids_dpn.report.figures import anatomy, people, performance, time
+from bids_dpn.report.figures import anatomy, findings, people, performance, time
 from bids_dpn.report.figures.style import styled, to_svg
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import Tables, rows_where
+from bids_dpn.report.tables import Tables, by_film, rows_where
 
 Figures = Iterator[tuple[str, Figure]]
+
+MOST_MAPPED_MOMENTS = 4
 
 
 def _intervals_by_model(scores: pd.DataFrame, column: str, highlighted: str = "") -> Figure:
@@ -27,10 +31,12 @@ def _intervals_by_model(scores: pd.DataFrame, column: str, highlighted: str = ""
 
 
 def _performance(summary: Summary, tables: Tables) -> Figures:
-    model, metrics = summary.model.model, tables["metrics"]
     included = rows_where(tables["cohort"], included=True)
     if len(included.dropna(subset=["mean_fd", "group"])):
         yield "motion", performance.motion(included, summary.study.levels)
+    if not summary.model:
+        return
+    model, metrics = summary.model.model, tables["metrics"]
     if len(metrics):
         shown = [name for name in (model, "tangent", "confounds") if name in set(metrics["model"])]
         yield "roc", performance.roc(tables["predictions"].dropna(subset="label"), shown)
@@ -47,20 +53,45 @@ def _performance(summary: Summary, tables: Tables) -> Figures:
             yield "controls", _intervals_by_model(refitted, "control", highlighted=f"{model}, original")
 
 
-def _brains(results: Results, summary: Summary, tables: Tables, groups: list[str]) -> Figures:
-    label_image = results.path("dseg.nii.gz", "maps")
-    if not (summary.attribution and summary.maps and label_image.exists()):
-        return
-    names = tables["regions"][["index", "name"]].drop_duplicates().sort_values("index", ignore_index=True)
-    atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, names)
-    views = atlas.views()
+def _finding_maps(views: list[View], summary: Summary, tables: Tables) -> Figures:
+    levels = summary.study.levels
+    for moment in rows_where(tables["moments"], significant=True).head(MOST_MAPPED_MOMENTS).itertuples():
+        responses = rows_where(tables["responses"], moment=moment.moment)
+        yield f"moment{moment.moment}", findings.region_effects(views, responses, levels)
+    significant = rows_where(tables["synchrony"], significant=True)
+    if len(significant):
+        strongest_first = tables["synchrony"].sort_values("p_corrected", kind="stable")  # of a region's films
+        yield "synchrony", findings.region_effects(views, strongest_first, levels)
+
+
+def _attribution_maps(atlas: Parcellation, views: list[View], top: int, tables: Tables, groups: list[str]) -> Figures:
     for path, regions in tables["regions"].groupby("path"):
         for number, group in enumerate(groups, 1):
-            yield f"{path}{number}", anatomy.top_regions(views, regions, group, summary.attribution.top_regions)
+            yield f"{path}{number}", anatomy.top_regions(views, regions, group, top)
     if len(tables["contrast"]):
         yield "contrast", anatomy.contrast(views, rows_where(tables["contrast"], path="fused"))
-    if len(tables["connections"]) and summary.maps.in_mni152:
-        yield "connectome", anatomy.connectome(tables["connections"], atlas.centroids(), groups)
+    if len(tables["connections"]) and atlas.in_mni152:
+        labels = tables["regions"].groupby("name")["index"].first()
+        centres = atlas.centroids().set_axis(atlas.regions["index"]).reindex(labels, fill_value=0)
+        yield "connectome", anatomy.connectome(tables["connections"], centres.set_axis(labels.index), groups)
+
+
+def _brains(results: Results, summary: Summary, tables: Tables, groups: list[str]) -> Figures:
+    label_image = results.path("dseg.nii.gz", "maps")
+    anything_found = any(len(rows_where(tables[name], significant=True)) for name in ("moments", "synchrony"))
+    if not (summary.maps and label_image.exists() and (summary.attribution or anything_found)):
+        return
+    atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, None)
+    views = atlas.views()
+    yield from _finding_maps(views, summary, tables)
+    if summary.attribution:
+        yield from _attribution_maps(atlas, views, summary.attribution.top_regions, tables, groups)
+
+
+def _edges(summary: Summary, tables: Tables) -> Figures:
+    for name in ("edges", "networkedges"):
+        if len(rows_where(tables[name], significant=True)):
+            yield name, findings.edge_effects(tables[name], summary.study.levels)
 
 
 def _networks(tables: Tables, groups: list[str]) -> Figures:
@@ -75,26 +106,11 @@ def _networks(tables: Tables, groups: list[str]) -> Figures:
         yield "networkpairs", anatomy.network_pairs(tables["networkpairs"], order, groups)
 
 
-def _of_run(table: pd.DataFrame, run: str) -> pd.DataFrame:
-    """Return the rows of one run label, which is "" for runs that have none."""
-    if table.empty:
-        return table
-    return table[table["run"].fillna("") == run]
-
-
 def _over_time(summary: Summary, tables: Tables, groups: list[str]) -> Figures:
-    timecourse, study = tables["timecourse"], summary.study
-    if timecourse.empty:
-        return
-    if len(tables["screen"]):
-        on_screen = tables["screen"].filter(["volume", "valence", "rating", "rating_sd"])
-        timecourse = timecourse.merge(on_screen, how="left")
-    events = rows_where(tables["events"], significant=True)
-    for number, run in enumerate(timecourse["run"].fillna("").unique(), 1):
-        stimuli = _of_run(tables["stimuli"], run)
-        figure = time.timeline(_of_run(timecourse, run), _of_run(events, run), stimuli, study.levels, study.lag)
-        yield f"timeline{number}", figure
-    if len(events) > 1:
+    study = summary.study
+    for number, film in enumerate(by_film(tables), 1):
+        yield f"timeline{number}", time.timeline(film, study.levels, study.lag)
+    if len(rows_where(tables["events"], significant=True)) > 1:
         yield "presence", time.presence(tables["presence"], study.levels)
     concordance = tables["concordance"]
     if len(concordance):
@@ -127,6 +143,7 @@ def analysis_figures(results: Results, summary: Summary, tables: Tables, groups:
     """Draw every figure that an analysis has the tables for."""
     yield from _performance(summary, tables)
     yield from _brains(results, summary, tables, groups)
+    yield from _edges(summary, tables)
     yield from _networks(tables, groups)
     yield from _over_time(summary, tables, groups)
     yield from _fingerprints(tables, groups)

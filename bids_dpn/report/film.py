@@ -1,4 +1,4 @@
-"""Placing the film's scenes on the report's timeline and on its events."""
+"""Placing the film's scenes on the report's timeline and on its moments and events."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_dpn.report.figures.time import MARGINS, extent
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import Tables
+from bids_dpn.report.tables import FilmTables
 
 Scene = dict[str, Any]
 
@@ -20,14 +20,14 @@ def _keyframe(folder: Path, scene: int) -> Path | None:
     return path if path.exists() else None
 
 
-def scenes_on_timeline(folder: Path, summary: Summary, tables: Tables) -> list[Scene]:
+def scenes_on_timeline(folder: Path, summary: Summary, scenes: pd.DataFrame, films: list[FilmTables]) -> list[Scene]:
     """Return the rows of the `annotation` table, each with three more keys.
 
     `frame` is the keyframe's path, or None. `left` and `width` are percentages of the timeline figure's width.
     """
-    scenes, timecourse = tables["annotation"], tables["timecourse"]
-    if scenes.empty or timecourse.empty:
+    if scenes.empty or not films:
         return []
+    timecourse = films[0].course
     starts = scenes["onset"] + summary.options["stimulus_onset"] + summary.study.lag  # in scan time
     ends = starts + scenes["duration"]
     axis_ends = 100 * np.array(MARGINS)
@@ -37,15 +37,15 @@ def scenes_on_timeline(folder: Path, summary: Summary, tables: Tables) -> list[S
     return scenes.assign(left=left, width=right - left, frame=frames).to_dict("records")
 
 
-def scenes_by_event(events: pd.DataFrame, scenes: list[Scene]) -> dict[int, list[Scene]]:
-    """Return the scenes for each event's card, by the event's number: its longest few, in the film's order."""
+def scenes_by_stretch(stretches: pd.DataFrame, number: str, scenes: list[Scene]) -> dict[int, list[Scene]]:
+    """Return the longest few scenes of each moment or event, in the film's order, by its column `number`."""
     if not scenes:
         return {}
     cards = {}
-    for event in events.itertuples():
+    for stretch in stretches.to_dict("records"):
         on_screen = []
-        if pd.notna(event.scenes):
-            on_screen = [scenes[int(number) - 1] for number in event.scenes.split("; ")]
+        if pd.notna(stretch["scenes"]):
+            on_screen = [scenes[int(scene) - 1] for scene in stretch["scenes"].split("; ")]
         longest = sorted(on_screen, key=lambda scene: scene["duration"], reverse=True)[:MOST_ON_A_CARD]
-        cards[event.event] = sorted(longest, key=lambda scene: scene["onset"])
+        cards[stretch[number]] = sorted(longest, key=lambda scene: scene["onset"])
     return cards

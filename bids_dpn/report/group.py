@@ -15,8 +15,9 @@ from bids_dpn.report import drawing, film, verdict
 from bids_dpn.report.figures.people import STABLE_RATIO
 from bids_dpn.report.html import write_html
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import read_tables
+from bids_dpn.report.tables import by_film, read_tables
 from bids_dpn.report.text.analysis import group_text
+from bids_dpn.report.text.findings import findings_summary, in_words, moment_sentence
 from bids_dpn.report.text.references import with_references
 
 
@@ -61,7 +62,8 @@ def write_report(folder: Path) -> Path:
     summary = Summary.of(results.summary())
     tables = read_tables(results)
     groups = _groups(tables["regions"], summary.study.levels)
-    scenes = film.scenes_on_timeline(folder, summary, tables)
+    films = by_film(tables)
+    scenes = film.scenes_on_timeline(folder, summary, tables["annotation"], films)
     methods = with_references(group_text(summary, tables))
     with rewriting(folder, "figures/*", "CITATION.md"):
         figures = drawing.save(results, drawing.analysis_figures(results, summary, tables, groups))
@@ -75,7 +77,12 @@ def write_report(folder: Path) -> Path:
         "figures": figures,
         "groups": groups,
         "scenes": scenes,
-        "event_scenes": film.scenes_by_event(tables["events"], scenes),
+        "event_scenes": film.scenes_by_stretch(tables["events"], "event", scenes),
+        "moment_scenes": film.scenes_by_stretch(tables["moments"], "moment", scenes),
+        "films": films,
+        "findings": findings_summary(summary, tables),
+        "moment_sentence": moment_sentence,
+        "in_words": in_words,
         "flow": _flow_chart(tables["cohort"], summary.study.levels),
         "answer": verdict.answer(summary, tables),
         "cautions": verdict.cautions(summary, tables),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from bids_dpn.analyses import facts
+from bids_dpn.analyses.findings.facts import FindingsFacts
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,8 @@ class Summary:
     """The facts that the report quotes. A section is None if its part of the analysis did not run."""
 
     study: facts.StudyFacts
-    model: facts.ModelFacts
+    findings: FindingsFacts | None
+    model: facts.ModelFacts | None
     training: facts.TrainingFacts | None
     transfer: facts.TransferFacts | None
     permutation: facts.PermutationFacts | None
@@ -28,7 +30,8 @@ class Summary:
         """Sort the content of summary.json into its sections."""
         return cls(
             study=facts.StudyFacts.model_validate(content),
-            model=facts.ModelFacts.model_validate(content),
+            findings=FindingsFacts.within(content),
+            model=facts.ModelFacts.within(content),
             training=facts.TrainingFacts.within(content),
             transfer=facts.TransferFacts.within(content),
             permutation=facts.PermutationFacts.within(content),

@@ -1,15 +1,14 @@
 """The tables of an analysis that the report shows."""
 
+from dataclasses import dataclass
+
 import pandas as pd
 
-from bids_dpn.io.results import Results
+from bids_dpn.io.results import Results, table_names
 
 Tables = dict[str, pd.DataFrame]
 
-SUFFIXES = """cohort runs demographics predictions metrics folds comparisons paths subgroups search permutations
-controls regions networks systems connections networkpairs completeness contrast enrichment fingerprints distances
-timecourse events stimuli presence concordance behavior behaviorpoints plsc plscweights plscscores annotation screen
-association""".split()
+SUFFIXES = table_names()
 
 
 def read_tables(results: Results) -> Tables:
@@ -24,3 +23,49 @@ def rows_where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
     for column, value in values.items():
         table = table[table[column] == value]
     return table
+
+
+@dataclass(frozen=True)
+class FilmTables:
+    """The rows of one film. `course` has all that is known of each volume. Only significant stretches are here."""
+
+    label: str
+    course: pd.DataFrame
+    signal: pd.DataFrame
+    moments: pd.DataFrame
+    events: pd.DataFrame
+    stimuli: pd.DataFrame
+
+
+def _of_run(table: pd.DataFrame, run: str) -> pd.DataFrame:
+    """Return the rows of one run label, which is "" for runs that have none."""
+    if table.empty:
+        return table
+    return table[table["run"].fillna("") == run]
+
+
+def _course(timecourse: pd.DataFrame, signal: pd.DataFrame, screen: pd.DataFrame) -> pd.DataFrame:
+    course = timecourse
+    if course.empty:
+        course = signal.drop_duplicates("volume").filter(["volume", "time", "fd_positive", "fd_negative"])
+    if len(screen):
+        course = course.merge(screen.filter(["volume", "valence", "rating", "rating_sd"]), how="left")
+    return course
+
+
+def by_film(tables: Tables) -> list[FilmTables]:
+    """Sort what was analysed over time by film."""
+    labels = {run for name in ("timecourse", "signal") if len(tables[name]) for run in tables[name]["run"].fillna("")}
+    films = []
+    for label in sorted(labels):
+        signal = _of_run(tables["signal"], label)
+        film = FilmTables(
+            label=label,
+            course=_course(_of_run(tables["timecourse"], label), signal, tables["screen"]),
+            signal=signal,
+            moments=_of_run(rows_where(tables["moments"], significant=True), label),
+            events=_of_run(rows_where(tables["events"], significant=True), label),
+            stimuli=_of_run(tables["stimuli"], label),
+        )
+        films.append(film)
+    return films

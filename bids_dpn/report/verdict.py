@@ -31,7 +31,7 @@ def _beats_chance(ci_low: float) -> bool:
 
 def answer(summary: Summary, tables: Tables) -> str:
     """Say whether the groups can be told apart. The brain gets the credit only for a clear gain over the confounds."""
-    auc = _auc(tables["metrics"], summary.model.model)
+    auc = _auc(tables["metrics"], summary.model.model) if summary.model else None
     if auc is None:
         return ""
     if not _beats_chance(auc["ci_low"]):
@@ -45,7 +45,7 @@ def answer(summary: Summary, tables: Tables) -> str:
 
 
 def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
-    if metrics.empty:  # saved models scored a cohort that has no labels
+    if metrics.empty:  # there is no model, or saved ones scored a cohort that has no labels
         return
     auc = _auc(metrics, model)
     confounds = _auc(metrics, "confounds")
@@ -54,11 +54,11 @@ def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
     elif not _beats_chance(auc["ci_low"]):
         yield f"The model does no better than chance: the interval of its AUC reaches {CHANCE}."
     elif confounds is not None and auc["value"] <= confounds["value"]:
-        yield "The model does no better than covariates, motion, run duration and missing data do without the brain."
+        yield "The model does no better than the confounds do without any brain data."
 
 
 def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
-    withheld = set(summary.study.covariates) - set(summary.model.covariates_used)
+    withheld = set(summary.study.covariates) - set(summary.model.covariates_used) if summary.model else set()
     for variable in rows_where(demographics, confounded=True)["variable"]:
         caution = (
             f"The groups are confounded with {variable}, which alone nearly separates them. "
@@ -67,6 +67,15 @@ def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator
         if variable in withheld:
             caution += " It was not given to the model."
         yield caution
+
+
+def _findings_cautions(summary: Summary) -> Iterator[str]:
+    if summary.findings and summary.findings.inseparable_confounds:
+        confounds = " or ".join(summary.findings.inseparable_confounds)
+        yield (
+            f"Adjusting for {confounds} would leave nothing to compare. Every finding in the signal is therefore one "
+            f"of {summary.study.target} or {confounds}."
+        )
 
 
 def _motion_cautions(tables: Tables) -> Iterator[str]:
@@ -80,7 +89,7 @@ def _motion_cautions(tables: Tables) -> Iterator[str]:
     motion_test = rows_where(tables["demographics"], variable="mean_fd")
     if (motion_test["p"] < ALPHA).any():
         caution = "The groups differ in head motion."
-        if "confounds" in set(tables["predictions"]["model"]):
+        if len(rows_where(tables["predictions"], model="confounds")):
             caution += " The confounds baseline shows how much motion and the covariates predict alone."
         yield caution
 
@@ -90,10 +99,10 @@ def _data_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str
     of_filler = variables.str.startswith(MISSING_PREFIX) | variables.isin(["missing_regions", "filled_volumes"])
     uneven = variables[of_filler & (demographics["p"] < ALPHA)]
     if len(uneven):
-        yield (
-            f"The groups differ in which data are missing ({listing(uneven.str.replace('_', ' '), 6)}). A model can "
-            "see that, so compare it with the confounds baseline, which sees it too."
-        )
+        caution = f"The groups differ in which data are missing ({listing(uneven.str.replace('_', ' '), 6)})."
+        if summary.training:
+            caution += " A model can see that, so compare it with the confounds baseline, which sees it too."
+        yield caution
     if summary.study.copies:
         copies = listing((" = ".join(runs) for runs in summary.study.copies), 6)
         yield f"Some scans stand under several ids ({copies}). No split separates them, but they count more than once."
@@ -116,7 +125,8 @@ def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
 def cautions(summary: Summary, tables: Tables) -> list[str]:
     """List the warnings that go under the headline."""
     warnings = [
-        *_score_cautions(tables["metrics"], summary.model.model),
+        *_score_cautions(tables["metrics"], summary.model.model if summary.model else ""),
+        *_findings_cautions(summary),
         *_confound_cautions(summary, tables["demographics"]),
         *_motion_cautions(tables),
         *_data_cautions(summary, tables["demographics"]),

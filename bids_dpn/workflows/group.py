@@ -9,13 +9,14 @@ from bids_dpn.analyses.behavior import relate_to_behavior
 from bids_dpn.analyses.comparison import compare_analyses
 from bids_dpn.analyses.contrast import contrast_attribution
 from bids_dpn.analyses.controls.run import applicable, run_controls
-from bids_dpn.analyses.description import describe_sample
+from bids_dpn.analyses.description import describe_atlas, describe_sample
 from bids_dpn.analyses.explanation import explain
 from bids_dpn.analyses.film import associate_ratings, describe_screen
 from bids_dpn.analyses.forecast import exclusions, forecast
 from bids_dpn.analyses.performance import cross_validate, permutation_test
 from bids_dpn.analyses.provenance import model_files
 from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.signal import find_signal_differences
 from bids_dpn.analyses.transfer import transfer
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.errors import require_extra
@@ -41,24 +42,32 @@ log = logging.getLogger(__name__)
 
 def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace: Workspace) -> Iterator[Result]:
     """Run one analysis, and yield each step's result."""
-    seed, scheme = config.random_seed, scheme_of(sample, config, workspace)
-    ig_steps = None if config.skip_attribution else config.ig_steps
+    seed, ig_steps = config.random_seed, config.explained_steps
+    scheme = scheme_of(sample, config, workspace)
 
     yield describe_study(plan, sample, loaded, config, workspace.device)
     yield describe_sample(sample, config.site_column)
+    yield describe_atlas(loaded.atlas)
     screen = describe_screen(sample, plan.film, config.only(groups.Film), workspace)
     yield screen
 
+    # When, where and in which direction does the signal differ?
+    yield find_signal_differences(sample, screen, seed)
+
+    # Can the brain predict the target?
     if plan.trained:
         scored = transfer(sample, loaded, plan.trained, workspace, seed)
         yield scored
         performance, explainers = None, scored.explainers
-    else:
+    elif config.trains:
         performance = cross_validate(sample, scheme, ig_steps)
         yield performance
         yield model_files(sample, loaded, scheme.engine, performance.fits, config.only(groups.Cohort))
         explainers = performance.explainers
+    else:
+        return
 
+    # What does the model use?
     attributions = None
     if ig_steps:
         explanation = explain(sample, explainers, ig_steps, workspace, plan.source.atlas_name, loaded.atlas)
@@ -72,6 +81,7 @@ def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace:
             scores = plan.question.scores
             yield relate_to_behavior(sample, explanation, timeline.in_events, scores, config.behavior_groups, seed)
 
+    # Does the prediction hold up?
     if performance and config.permutations:
         yield permutation_test(scheme, performance.predictions)
     if performance:
@@ -110,9 +120,9 @@ def _dry_run(plan: Plan, config: Config) -> None:
     screened = screen_plan(plan, config, executor)
     people = screened.people[screened.people["included"]]
     volumes = screened.runs["volumes"][screened.runs["included"]].sum()
-    explained = not config.skip_attribution
-    controls = applicable(list(config.controls), people, plan.question.covariates, explained=explained).controls
-    regions, ig_steps = len(screened.loaded.regions), config.ig_steps if explained else None
+    ig_steps = config.explained_steps
+    controls = applicable(list(config.controls), people, plan.question.covariates, explained=bool(ig_steps)).controls
+    regions = len(screened.loaded.regions)
     for line in exclusions(screened.people, screened.runs):
         print(line)
     print(forecast(people, volumes, regions, config.only(groups.Model), controls, ig_steps, executor.workers))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from bids_dpn.analyses.controls.run import applicable
 from bids_dpn.analyses.trained import TrainedModels, check_nothing_is_trained
 from bids_dpn.cohort.alignment import Alignment, align
@@ -50,6 +52,8 @@ def default_name(task: str, atlas: str, question: Question, config: Config, trai
     unnamed: dict[str, Any] = {key: sorted(map(str, wanted)) for key, wanted in filters.items() if key != "task"}
     if config.include:
         unnamed["include"] = sorted(config.include)
+    if config.adjust:
+        unnamed["adjust"] = sorted(config.adjust)
     if config.fold_column:
         unnamed["folds"] = config.fold_column
     if trained:
@@ -81,11 +85,19 @@ def _announce(source: Source, question: Question) -> None:
     log.info("Covariates: %s. %d families of two or more stay together.", listing(question.covariates), families)
 
 
+def check_groups(question: Question, people: pd.DataFrame, config: Config) -> None:
+    """Stop unless both groups are large enough for what is asked."""
+    if config.trains:
+        check_classes(question.target, people, config.folds, config.fold_column)
+    else:
+        check_classes(question.target, people)
+
+
 def _check_people(source: Source, question: Question, config: Config) -> None:
     candidates = question.people.loc[list(source.sessions)]
     qualifying = candidates[candidates["reason"] == ""]
     if not config.trained_model:
-        check_classes(question.target, candidates, config.folds, config.fold_column)
+        check_groups(question, candidates, config)
         applicable(list(config.controls), qualifying, question.covariates, explained=not config.skip_attribution)
     elif qualifying.empty:
         raise DataError(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_dpn.cohort.assembly import Sample, assemble, with_placement
 from bids_dpn.cohort.copies import find_copies, with_copies_as_families
-from bids_dpn.cohort.exclusions import check_classes, left_out, run_table, screen
+from bids_dpn.cohort.exclusions import left_out, run_table, screen
 from bids_dpn.cohort.resampling import commonest
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, listing
 from bids_dpn.execution.executor import Executor
@@ -21,7 +21,7 @@ from bids_dpn.series.loading import Loaded, load
 from bids_dpn.series.outcome import Failed, RunOutcome
 from bids_dpn.series.sources import Source
 from bids_dpn.workflows.participant import extract_with_pages
-from bids_dpn.workflows.planning import Plan
+from bids_dpn.workflows.planning import Plan, check_groups
 
 log = logging.getLogger(__name__)
 
@@ -92,8 +92,13 @@ def _load(plan: Plan, config: Config, executor: Executor) -> Loaded:
     extracted = _extraction_outcomes(plan.source, people.index, executor, dry=config.dry_run)
     listed = people["repetition_time"].items()
     fallback_trs = {person: tr if 0 < tr <= groups.LONGEST_TR else config.repetition_time for person, tr in listed}
-    anatomy = not (config.skip_attribution or config.dry_run)
-    return load(plan.source, extracted, fallback_trs, executor, anatomy=anatomy)
+    try:
+        return load(plan.source, extracted, fallback_trs, executor, anatomy=not config.dry_run)
+    except MissingInputError as error:
+        if config.explained_steps or config.dry_run:
+            raise
+        log.warning("%s For now, the findings will have no brain maps, and perhaps no networks.", error)
+        return load(plan.source, extracted, fallback_trs, executor, anatomy=False)
 
 
 def screen_plan(plan: Plan, config: Config, executor: Executor) -> Screened:
@@ -114,7 +119,7 @@ def screen_plan(plan: Plan, config: Config, executor: Executor) -> Screened:
     people = with_copies_as_families(people, runs, copies)
     log.info("Included %d of %d participants. %s", people["included"].sum(), len(people), left_out(people))
     if not trained:
-        check_classes(question.target, people, config.folds, config.fold_column)
+        check_groups(question, people, config)
     elif not people["included"].any():
         raise DataError(f"Nobody is left to score. {left_out(people)} Choose another cohort, or see --skip-qc.")
     return Screened(loaded, people, runs, copies, tr, exit_code)

@@ -20,7 +20,7 @@ def track(project: str, name: str, results: Results, work: Path) -> None:
     )
     try:
         with wandb.init(
-            project=project, name=name, dir=work, config=results.summary()["Spec"], settings=settings
+            project=project, name=name, dir=work, config=results.summary().get("Spec", {}), settings=settings
         ) as run:
             for trial in results.read("search").select_dtypes("number").to_dict("records"):
                 run.log({f"search/{key}": value for key, value in trial.items()})

@@ -9,7 +9,7 @@ from tests.report.examples import cohort, demographics, metrics, summary, tables
 NOT_WRITTEN = pd.DataFrame()
 NOT_CLEARLY = "The groups could be told apart, but not clearly better with brain activity than without it."
 CHANCE = "The model does no better than chance: the interval of its AUC reaches 0.5."
-NO_GAIN = "The model does no better than covariates, motion, run duration and missing data do without the brain."
+NO_GAIN = "The model does no better than the confounds do without any brain data."
 CONFOUNDED = (
     "The groups are confounded with {}, which alone nearly separates them. The brain may differ for that reason."
 )

@@ -29,11 +29,11 @@ def _side_by_side(axes: Axes, pictures: list[Array], titles: list[str]) -> None:
     axes.set_axis_off()
 
 
-def _brain(views: list[View], values: pd.Series, outlined: pd.Series, scale: ScalarMappable, label: str) -> Figure:
+def brain(views: list[View], values: pd.Series, outlined: pd.Series, scale: ScalarMappable, label: str) -> Figure:
     """Paint each region's value on surfaces and slices. Both series are indexed by the regions' labels."""
     labels = values.index.to_numpy()
     outlined_labels = outlined.index[outlined].to_numpy()
-    colours = np.ones((labels.max() + 1, 3))
+    colours = np.ones((max(labels.max(), *(view.labels.max() for view in views)) + 1, 3))
     colours[labels] = scale.to_rgba(values.to_numpy())[:, :3]
     surfaces = [view for view in views if view.is_surface]
     slices = [view for view in views if not view.is_surface]
@@ -53,15 +53,15 @@ def top_regions(views: list[View], regions: pd.DataFrame, group: str, top: int) 
     highest = regions["attribution"].max() or 1.0
     scale = ScalarMappable(mpl.colors.Normalize(lowest, highest), "YlOrRd")
     of_group = regions[regions["group"] == group].set_index("index")
-    return _brain(views, of_group["attribution"], of_group["rank"] <= top, scale, "Attribution (logits)")
+    return brain(views, of_group["attribution"], of_group["rank"] <= top, scale, "Attribution (logits)")
 
 
 def contrast(views: list[View], tests: pd.DataFrame) -> Figure:
-    """Paint the group contrast, and outline where it is significant."""
+    """Paint how strongly each region carries the prediction. The scale has one hue, since the sign is no direction."""
     tests = tests.set_index("index")
-    limit = tests["t"].abs().max() or 1.0
-    scale = ScalarMappable(mpl.colors.Normalize(-limit, limit), "RdBu_r")
-    return _brain(views, tests["t"], tests["significant"], scale, "t")
+    size = tests["t"].abs()
+    scale = ScalarMappable(mpl.colors.Normalize(0, size.max() or 1.0), "Purples")
+    return brain(views, size, tests["significant"], scale, "|t|")
 
 
 def networks(by_network: pd.DataFrame, by_system: pd.DataFrame, groups: list[str]) -> Figure:

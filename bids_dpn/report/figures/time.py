@@ -1,5 +1,6 @@
 """Figures of when the groups differ."""
 
+import textwrap
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bids_dpn.report.figures.style import GREY, WIDTH, group_colours, panels
+from bids_dpn.report.tables import FilmTables
 
 
 class Trace(NamedTuple):
@@ -27,7 +29,11 @@ TRACES = {
     "fd": Trace("Motion\n(FD, mm)", 0.7),
 }
 MARGINS = 0.13, 0.985  # fixed, so that the page can lay the film's scenes over the axes
-SHADE = "#f0e442"
+MODEL_TRACES = ("attention", "t", "attribution")
+MOMENT_SHADE, EVENT_SHADE = "#f0e442", "#b9c4ce"
+RESPONSE_INCHES = 1.2
+BAND_ERRORS = 2
+MOST_REGIONS = 3
 MOST_TRIAL_TYPES = 24
 MOST_ROWS = 40
 
@@ -96,36 +102,64 @@ def _stimuli(axes: Axes, stimuli: pd.DataFrame, trial_types: list[str], lag: flo
     axes.set_ylim(len(trial_types) - 0.4, -0.6)
 
 
-def _shade_events(all_axes: list[Axes], events: pd.DataFrame) -> None:
-    """Shade each event in every panel, and number it above the first."""
+def _shade(all_axes: list[Axes], stretches: pd.DataFrame, label: str, colour: str) -> None:
+    """Shade each stretch in these panels, and name it above the first. `label` is the column that numbers them."""
+    if not all_axes:
+        return
     top = all_axes[0]
-    for event in events.itertuples():
-        middle = event.onset + event.duration / 2
-        top.text(middle, 1.02, event.event, ha="center", size=8, transform=top.get_xaxis_transform())
+    for stretch in stretches.to_dict("records"):
+        start, stop = stretch["onset"], stretch["onset"] + stretch["duration"]
+        name = f"{label[0].upper()}{stretch[label]}"
+        top.text((start + stop) / 2, 1.02, name, ha="center", size=8, transform=top.get_xaxis_transform())
         for axes in all_axes:
-            axes.axvspan(event.onset, event.onset + event.duration, color=SHADE, alpha=0.4, linewidth=0, zorder=-1)
+            axes.axvspan(start, stop, color=colour, alpha=0.4, linewidth=0, zorder=-1)
 
 
-def timeline(
-    timecourse: pd.DataFrame, events: pd.DataFrame, stimuli: pd.DataFrame, levels: list[str], lag: float
-) -> Figure:
-    """Show one film's traces, the test and what was on screen, with the significant `events` shaded."""
-    traces = [name for name in TRACES if timecourse.filter(regex=f"^{name}(_|$)").notna().any(axis=None)]
-    trial_types = _commonest_trial_types(stimuli)
-    heights = [TRACES[name].inches for name in traces]
+def _leading_regions(signal: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return the rows of a few regions: each moment's leading one first, and then their next ones."""
+    if signal.empty:
+        return []
+    drawn = signal[["moment", "index"]].drop_duplicates()
+    drawn = drawn.assign(place=drawn.groupby("moment").cumcount()).sort_values(["place", "moment"])
+    chosen = drawn["index"].drop_duplicates().head(MOST_REGIONS)
+    return [signal[signal["index"] == index].drop_duplicates("volume") for index in chosen]
+
+
+def _response(axes: Axes, region: pd.DataFrame, levels: list[str]) -> None:
+    """Draw each group's mean signal in one region, with a band of two standard errors."""
+    times = region["time"] + _repetition_time(region) / 2
+    for side, (level, colour) in zip(SIDES, group_colours(levels).items(), strict=False):
+        mean, margin = region[f"mean_{side}"], BAND_ERRORS * region[f"se_{side}"]
+        axes.fill_between(times, mean - margin, mean + margin, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(times, mean, color=colour, linewidth=1.1, label=level)
+    axes.set(ylabel=f"{textwrap.fill(region['name'].iloc[0][:30], 15)}\n(SD)")
+
+
+def timeline(film: FilmTables, levels: list[str], lag: float) -> Figure:
+    """Show one film: the groups' mean responses with their moments, the model's traces, and what was on screen."""
+    regions = _leading_regions(film.signal)
+    traces = [name for name in TRACES if film.course.filter(regex=f"^{name}(_|$)").notna().any(axis=None)]
+    trial_types = _commonest_trial_types(film.stimuli)
+    heights = [RESPONSE_INCHES] * len(regions) + [TRACES[name].inches for name in traces]
     if trial_types:
         heights.append(0.25 + 0.13 * len(trial_types))
     height = 1.0 + sum(heights)
     figure = Figure((WIDTH, height))
-    layout = {"left": MARGINS[0], "right": MARGINS[1], "bottom": 0.45 / height, "top": 1 - 0.5 / height, "hspace": 0.22}
+    layout = {"left": MARGINS[0], "right": MARGINS[1], "bottom": 0.45 / height, "top": 1 - 0.5 / height, "hspace": 0.25}
     grid = figure.subplots(len(heights), squeeze=False, sharex=True, height_ratios=heights, gridspec_kw=layout)
     all_axes = list(grid[:, 0])
-    for axes, name in zip(all_axes, traces, strict=False):
-        _trace(axes, name, timecourse, levels)
+    for axes, region in zip(all_axes, regions, strict=False):
+        _response(axes, region, levels)
+    of_the_model = []
+    for axes, name in zip(all_axes[len(regions) :], traces, strict=False):
+        _trace(axes, name, film.course, levels)
+        if name in MODEL_TRACES:
+            of_the_model.append(axes)
     if trial_types:
-        _stimuli(all_axes[-1], stimuli, trial_types, lag)
-    _shade_events(all_axes, events)
-    all_axes[-1].set(xlabel="Scan time (s)", xlim=extent(timecourse))
+        _stimuli(all_axes[-1], film.stimuli, trial_types, lag)
+    _shade([axes for axes in all_axes if axes not in of_the_model], film.moments, "moment", MOMENT_SHADE)
+    _shade(of_the_model, film.events, "event", EVENT_SHADE)
+    all_axes[-1].set(xlabel="Scan time (s)", xlim=extent(film.course))
     figure.align_ylabels()
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="upper right", ncols=3)
     return figure

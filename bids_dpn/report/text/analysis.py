@@ -17,6 +17,7 @@ from bids_dpn.models.kinds import KINDS
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.report.text.extraction import extraction_text, named_atlas
+from bids_dpn.report.text.findings import findings_methods, in_words
 from bids_dpn.report.text.numerals import cardinal, fraction
 from bids_dpn.stats.groups import ALPHA
 
@@ -79,13 +80,12 @@ def _cohort(summary: Summary, people: pd.DataFrame, runs: pd.DataFrame) -> Itera
         yield f"{resampled} of the {len(used)} runs were resampled to a repetition time of {study.repetition_time:g} s."
     else:
         yield f"The repetition time was {study.repetition_time:g} s."
-    if used["participant_id"].duplicated().any():
+    if summary.model and used["participant_id"].duplicated().any():
         yield "Each participant's logits were averaged over runs."
 
 
-def _settings(summary: Summary) -> str:
+def _settings(spec: dict[str, Any], options: dict[str, Any]) -> str:
     """Give the optimiser's settings, or say how the search chose them."""
-    spec, options = summary.model.spec, summary.options
     if not options["search_trials"]:
         return (
             f"learning rate {spec['learning_rate']:g}, batch size {spec['batch_size']}, dropout {spec['dropout']:g}, "
@@ -107,11 +107,13 @@ def _epochs(training: TrainingFacts) -> str:
 def _classifier(summary: Summary) -> Iterator[str]:
     """Describe the model and its training, by filling in the sentences of its `ModelKind`."""
     model, training = summary.model, summary.training
+    if not model:
+        return
     kind = KINDS[model.spec["model"]]
     fields = {name: cardinal(value) for name, value in model.model_constants.items()}
     fields |= {"width": model.spec["width"], "wide": 2 * model.spec["width"]}
     if training:
-        fields |= {"settings": _settings(summary), "epochs": _epochs(training)}
+        fields |= {"settings": _settings(model.spec, summary.options), "epochs": _epochs(training)}
     yield f"The classifier, built with PyTorch [@torch], was {kind.methods.format(**fields)}."
     yield f"Its covariates were: {listing(model.covariates_used, 50)}."
     if summary.transfer:
@@ -130,7 +132,7 @@ def _classifier(summary: Summary) -> Iterator[str]:
 
 
 def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
-    if summary.transfer:
+    if summary.transfer or not summary.model:
         return
     model, options = summary.model, summary.options
     if "fold_column" in options:
@@ -186,7 +188,7 @@ def _contrast(summary: Summary, enrichment: pd.DataFrame) -> Iterator[str]:
     variance_factor = cardinal(round(contrast.widening**2, 6))
     yield (
         "Signed attribution was standardised within folds and compared between groups, adjusting for "
-        f"{listing(['fold', *contrast.adjusted_for], 30)}, by {contrast.contrast_permutations:,} Freedman-Lane "
+        f"{in_words(['fold', *contrast.adjusted_for])}, by {contrast.contrast_permutations:,} Freedman-Lane "
         f"permutations [@lane] of families, with the null widened by the square root of {variance_factor} for the "
         "dependence between folds, and the family-wise error held by the maximum statistic."
     )
@@ -206,7 +208,7 @@ def _events(summary: Summary, timecourse: pd.DataFrame) -> Iterator[str]:
         )
         return
     adjusted = "adjusted likewise"
-    if timecourse["fd_positive"].notna().any():
+    if timecourse["fd_positive"].notna().any() and summary.contrast and "mean_fd" in summary.contrast.adjusted_for:
         adjusted += " and for nearby motion"
     yield (
         f"Events were runs of p < {ALPHA:g} in log attention less its median over time, {adjusted}, "
@@ -247,10 +249,9 @@ def _film(summary: Summary) -> Iterator[str]:
             labelling += f", and {captioner} captioned each middle frame"
         yield f"The film was cut into scenes with PySceneDetect. Scenes were model-labelled: {labelling}."
     if "ratings_file" in options:
-        yield (
-            "Continuous ratings were z-scored within rater and averaged, and their correlation with the group time "
-            "courses was tested against circular shifts."
-        )
+        yield "Continuous ratings were z-scored within rater and averaged."
+    if "ratings_file" in options and summary.attribution:
+        yield "Their correlation with the model's group time courses was tested against circular shifts."
     yield (
         f"The film began {options['stimulus_onset']:g} s into the scan, and was aligned with a lag of "
         f"{summary.study.lag:g} s."
@@ -261,7 +262,9 @@ def group_text(summary: Summary, tables: Tables) -> list[str]:
     """Describe an analysis, in paragraphs. A part that did not run yields no sentence."""
     paragraphs = [
         [_series(summary)],
-        [*_cohort(summary, tables["cohort"], tables["runs"]), *_classifier(summary)],
+        [*_cohort(summary, tables["cohort"], tables["runs"])],
+        [*findings_methods(summary, tables)],
+        [*_classifier(summary)],
         [*_evaluation(summary, tables["predictions"])],
         [*_attribution(summary)],
         [

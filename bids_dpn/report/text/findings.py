@@ -1,0 +1,129 @@
+"""The findings in the signal, in words: what was found, and how it was tested. A citation is written [@key]."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from bids_dpn.analyses.facts import StudyFacts
+from bids_dpn.errors import listing
+from bids_dpn.report.summary import Summary
+from bids_dpn.report.tables import Tables, rows_where
+
+MOST_IN_THE_SUMMARY = 3  # moments
+CONFOUNDS = {
+    "mean_fd": "mean framewise displacement",
+    "scan_time": "scan time",
+    "duration": "run duration",
+    "missing_regions": "the share of missing regions",
+    "repaired": "the share of repaired volumes",
+    "filled_volumes": "the share of filled volumes",
+}
+MEASURES = {  # what each table's rows are, and what they measure
+    "conditions": ("pairs of condition and region", "The response to events and ratings"),
+    "synchrony": ("regions", "Synchrony with other viewers"),
+    "edges": ("pairs of regions", "Connectivity"),
+    "networkedges": ("pairs of networks", "Mean connectivity"),
+}
+
+
+def in_words(confounds: Iterable[str]) -> str:
+    """List confounds, with those that we measure spelled out."""
+    return listing((CONFOUNDS.get(name, name) for name in confounds), 30)
+
+
+def _other_group(study: StudyFacts, group: str) -> str:
+    return study.negative if group == study.positive else study.positive
+
+
+def moment_sentence(moment: Any, study: StudyFacts) -> str:
+    """Say when, where, which way and how much, for a row of the table of moments."""
+    when = f"from {moment.onset:.0f} to {moment.onset + moment.duration:.0f} s"
+    if isinstance(moment.run, str):
+        when += f" of run {moment.run}"
+    size = f"d = {abs(moment.effect):.2f}"
+    higher = f"higher in {moment.higher_in} than in {_other_group(study, moment.higher_in)}"
+    if moment.distributed:
+        sentence = (
+            f"The pattern across regions differed {when}, though no single region did. "
+            f"Its leading region, {moment.name}, was {higher} ({size})"
+        )
+    else:
+        sentence = f"The signal of {moment.name} was {higher} {when} ({size})"
+    if isinstance(moment.stimulus, str):
+        sentence += f", in response to {listing(moment.stimulus.split('; '), 3)}"
+    sentence += "."
+    if moment.regions > 1:
+        sentence += f" In all, {moment.regions} regions differed then."
+    if isinstance(moment.overall_response, str):
+        sentence += f" This is part of a {moment.overall_response} response in {study.positive} throughout the film."
+    return sentence
+
+
+def _count_sentence(name: str, table: pd.DataFrame, study: StudyFacts) -> str:
+    rows, measure = MEASURES[name]
+    significant, tested = rows_where(table, significant=True), table["p_corrected"].count()
+    if significant.empty:
+        return f"{measure} differed in none of {tested:,} {rows}."
+    counts = [f"{(significant['higher_in'] == level).sum():,} higher in {level}" for level in study.levels]
+    return f"{measure} differed in {len(significant):,} of {tested:,} {rows}: {' and '.join(counts)}."
+
+
+def findings_summary(summary: Summary, tables: Tables) -> dict[str, list[str]]:
+    """Return the sentences that report each test that ran, by its table."""
+    sentences = {}
+    if len(tables["moments"]):
+        moments = rows_where(tables["moments"], significant=True)
+        strongest = [moment_sentence(row, summary.study) for row in moments.head(MOST_IN_THE_SUMMARY).itertuples()]
+        if len(moments) > MOST_IN_THE_SUMMARY:
+            strongest.append(f"These are the strongest of {len(moments)} moments.")
+        if summary.findings and summary.findings.differs_throughout:
+            strongest.insert(0, "The response differs through most of the film.")
+        sentences["moments"] = strongest or ["No moment was found at which the response differs."]
+    for name in MEASURES:
+        if len(tables[name]):
+            sentences[name] = [_count_sentence(name, tables[name], summary.study)]
+    return sentences
+
+
+def findings_methods(summary: Summary, tables: Tables) -> Iterator[str]:
+    """Describe the tests of the signal that ran."""
+    facts = summary.findings
+    if not facts or tables["edges"].empty:
+        return
+    constants = facts.findings_constants
+    adjustment = (
+        f"adjusted for {in_words(facts.findings_adjusted_for)}" if facts.findings_adjusted_for else "unadjusted"
+    )
+    yield (
+        f"The groups' series were compared by linear models, {adjustment}, with missing regions and repaired volumes "
+        f"left out. The null came from {facts.findings_draws:,} draws of a wild bootstrap, which flipped the signs of "
+        "residuals by family and used each family's own variance. Each kind of test held its family-wise error at "
+        f"{constants['alpha']:g} by the largest statistic of each draw. Effects are Cohen's d after adjustment."
+    )
+    if facts.inseparable_confounds:
+        yield f"The groups did not overlap in {in_words(facts.inseparable_confounds)}, which could not be adjusted for."
+    if len(tables["moments"]):
+        windows = constants["windows"]
+        yield (
+            f"Moments were sought in windows of {min(windows):g} to {max(windows):g} s, both in each region's own "
+            "signal and after weighting the regions by the shrunk inverse of their noise covariance, at one error "
+            "rate. A region was named only by its own signal. Each moment's pattern was removed before the next was "
+            "sought, so that its echoes were not counted."
+        )
+        if facts.adjusted_for_local_motion:
+            yield "Tests over time also adjusted for head motion around that time."
+    if len(tables["conditions"]):
+        yield (
+            "Each participant's series were regressed on the film's conditions, convolved with the canonical "
+            "haemodynamic response, and the coefficients were compared."
+        )
+    if len(tables["synchrony"]):
+        yield (
+            "Synchrony was each participant's correlation, region by region, with those outside their family, both "
+            "groups weighing the same."
+        )
+    if len(tables["networkedges"]):
+        yield "Edges were Fisher-transformed correlations of regions, also averaged within and between networks."
+    else:
+        yield "Edges were Fisher-transformed correlations of regions."
