@@ -56,6 +56,7 @@ def usual_covariates(tables: Phenotypes, options: groups.Cohort) -> pd.DataFrame
 def is_target(covariate: str, target: str, site_column: str | None) -> bool:
     """Tell whether a covariate is the target under its usual name."""
     aliases = {"age": AGE, "sex": values.SEX_COLUMNS, "site": (site_column,) if site_column else SITE}
+    aliases["mean_fd"] = MEAN_FD
     return _is_one_of(target.rpartition(",")[2], aliases.get(covariate, (covariate,)))
 
 
@@ -104,7 +105,7 @@ def confounds(
     """Return what to adjust for: the columns of tables, and the names of what is measured on the runs."""
     if not options.adjust:
         listed = _besides_the_target(usual, target, options.site_column).assign(**covariates)
-        return listed, list(USUALLY_MEASURED)
+        return listed, [name for name in USUALLY_MEASURED if not is_target(name, target, options.site_column)]
     measured = {simplified(name): name for name in MEASURED}
     in_tables = [name for name in options.adjust if simplified(name) not in measured]
     of_runs = [measured[simplified(name)] for name in options.adjust if simplified(name) in measured]

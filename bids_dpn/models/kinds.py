@@ -81,7 +81,7 @@ class ModelKind:
     training_cost: float = 50
     attribution_cost: float = 800
     methods: str = ""
-    training_methods: str = "It was trained with Adam ({settings}) for {epochs} epochs."
+    training_methods: str = "It was trained with Adam ({settings}) for {epochs}."
     constant_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -125,7 +125,7 @@ KINDS: dict[str, ModelKind] = {
             "neighbouring volumes; the paths and covariates were fused by logistic regression on inner-fold predictions"
         ),
         training_methods=(
-            "The networks were trained with AdamW ({settings}) for {epochs} epochs of one cycle, on crops that blend "
+            "The networks were trained with AdamW ({settings}) for {epochs} of one cycle, on crops that blend "
             "two participants of one class, with crops and attention drawn to any moment at which the training "
             "classes' mean responses differed."
         ),

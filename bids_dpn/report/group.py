@@ -100,6 +100,13 @@ def write_report(folder: Path) -> Path:
     return page_of(folder)
 
 
+def _findings_in(folder: Path) -> list[str]:
+    """Return the sentences that sum up the findings of a finished analysis."""
+    results = Results.open(folder)
+    by_test = findings_summary(Summary.of(results.summary()), read_tables(results))
+    return [sentence for sentences in by_test.values() for sentence in sentences]
+
+
 def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
     """Write the page that sets several tasks or segments side by side, and return its path.
 
@@ -114,6 +121,7 @@ def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
         "metrics": metrics,
         "figures": figures,
         "links": {name: page_of(analysis).name for name, analysis in pages.items()},
+        "findings": {name: _findings_in(analysis) for name, analysis in pages.items()},
     }
     write_html(page_of(folder), "comparison.html", context)
     return page_of(folder)

@@ -78,7 +78,7 @@ def _findings_cautions(summary: Summary) -> Iterator[str]:
         )
 
 
-def _motion_cautions(tables: Tables) -> Iterator[str]:
+def _motion_cautions(summary: Summary, tables: Tables) -> Iterator[str]:
     included = rows_where(tables["cohort"], included=True)
     unknown = included["mean_fd"].isna().sum()
     if unknown:
@@ -89,6 +89,8 @@ def _motion_cautions(tables: Tables) -> Iterator[str]:
     motion_test = rows_where(tables["demographics"], variable="mean_fd")
     if (motion_test["p"] < ALPHA).any():
         caution = "The groups differ in head motion."
+        if summary.findings and "mean_fd" in summary.findings.findings_adjusted_for:
+            caution += " The tests of the signal adjust for it."
         if len(rows_where(tables["predictions"], model="confounds")):
             caution += " The confounds baseline shows how much motion and the covariates predict alone."
         yield caution
@@ -128,7 +130,7 @@ def cautions(summary: Summary, tables: Tables) -> list[str]:
         *_score_cautions(tables["metrics"], summary.model.model if summary.model else ""),
         *_findings_cautions(summary),
         *_confound_cautions(summary, tables["demographics"]),
-        *_motion_cautions(tables),
+        *_motion_cautions(summary, tables),
         *_data_cautions(summary, tables["demographics"]),
         *_exclusion_cautions(tables["cohort"]),
     ]

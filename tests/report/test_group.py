@@ -97,7 +97,7 @@ def test_captions_quote_the_numbers_that_ran(page, copy):
     copy.write("stimuli", pd.DataFrame({"run": [None], "onset": 10.0, "duration": 4.0, "trial_type": "face"}))
     rebuilt = write_report(copy.folder).read_text()
     assert "in their own top 12." in page
-    assert "in their own top 3." in rebuilt and "are drawn 5.5 s late" in rebuilt
+    assert "in their own top 3." in rebuilt and "is drawn 5.5 s late" in rebuilt
 
 
 @pytest.mark.parametrize("labelled", [True, False])

@@ -73,7 +73,7 @@ def test_every_network_is_described(name):
 
 
 def test_a_new_model_needs_only_its_entry(monkeypatch):
-    kind = replace(KINDS["dualpath"], methods="{heads} heads of {width}", training_methods="It took {epochs} epochs.")
+    kind = replace(KINDS["dualpath"], methods="{heads} heads of {width}", training_methods="It took {epochs}.")
     monkeypatch.setitem(KINDS, "new", kind)
     text = methods(Spec=SPEC | {"model": "new"}, ModelConstants={"heads": 2}, EarlyStopping=[])
     assert "was two heads of 4. Its covariates were: sex, site. It took 3 to 5 epochs." in text
@@ -100,8 +100,8 @@ def test_the_text_follows_the_options_and_the_tables(options, changed_tables, ex
 
 
 def test_a_transfer_claims_no_training_and_no_step_that_did_not_run():
-    _, cohort_and_model = group_text(summary(Transfer=[]), tables())
-    assert "Nothing was fitted on this cohort: 2 saved" in cohort_and_model and "Adam" not in cohort_and_model
+    _, _, model = group_text(summary(Transfer=[]), tables())
+    assert "Nothing was fitted on this cohort: 2 saved" in model and "Adam" not in model
 
 
 @pytest.mark.parametrize(

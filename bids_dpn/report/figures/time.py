@@ -102,14 +102,14 @@ def _stimuli(axes: Axes, stimuli: pd.DataFrame, trial_types: list[str], lag: flo
     axes.set_ylim(len(trial_types) - 0.4, -0.6)
 
 
-def _shade(all_axes: list[Axes], stretches: pd.DataFrame, label: str, colour: str) -> None:
+def _shade(all_axes: list[Axes], stretches: pd.DataFrame, label: str, prefix: str, colour: str) -> None:
     """Shade each stretch in these panels, and name it above the first. `label` is the column that numbers them."""
     if not all_axes:
         return
     top = all_axes[0]
     for stretch in stretches.to_dict("records"):
         start, stop = stretch["onset"], stretch["onset"] + stretch["duration"]
-        name = f"{label[0].upper()}{stretch[label]}"
+        name = f"{prefix}{stretch[label]}"
         top.text((start + stop) / 2, 1.02, name, ha="center", size=8, transform=top.get_xaxis_transform())
         for axes in all_axes:
             axes.axvspan(start, stop, color=colour, alpha=0.4, linewidth=0, zorder=-1)
@@ -157,8 +157,8 @@ def timeline(film: FilmTables, levels: list[str], lag: float) -> Figure:
             of_the_model.append(axes)
     if trial_types:
         _stimuli(all_axes[-1], film.stimuli, trial_types, lag)
-    _shade([axes for axes in all_axes if axes not in of_the_model], film.moments, "moment", MOMENT_SHADE)
-    _shade(of_the_model, film.events, "event", EVENT_SHADE)
+    _shade([axes for axes in all_axes if axes not in of_the_model], film.moments, "moment", "", MOMENT_SHADE)
+    _shade(of_the_model, film.events, "event", "E", EVENT_SHADE)
     all_axes[-1].set(xlabel="Scan time (s)", xlim=extent(film.course))
     figure.align_ylabels()
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="upper right", ncols=3)

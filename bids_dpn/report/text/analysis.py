@@ -99,9 +99,9 @@ def _settings(spec: dict[str, Any], options: dict[str, Any]) -> str:
 
 def _epochs(training: TrainingFacts) -> str:
     fewest, most = min(training.epochs), max(training.epochs)
-    if fewest == most:
-        return str(most)
-    return f"{fewest} to {most}"
+    if fewest < most:
+        return f"{fewest} to {most} epochs"
+    return "one epoch" if most == 1 else f"{most} epochs"
 
 
 def _classifier(summary: Summary) -> Iterator[str]:

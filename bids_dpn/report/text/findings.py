@@ -50,22 +50,22 @@ def moment_sentence(moment: Any, study: StudyFacts) -> str:
         )
     else:
         sentence = f"The signal of {moment.name} was {higher} {when} ({size})"
-    if isinstance(moment.stimulus, str):
-        sentence += f", in response to {listing(moment.stimulus.split('; '), 3)}"
     sentence += "."
     if moment.regions > 1:
         sentence += f" In all, {moment.regions} regions differed then."
+    if isinstance(moment.stimulus, str):
+        sentence += f" The events just shown: {listing(moment.stimulus.split('; '), 3)}."
     if isinstance(moment.overall_response, str):
         sentence += f" This is part of a {moment.overall_response} response in {study.positive} throughout the film."
     return sentence
 
 
-def _count_sentence(name: str, table: pd.DataFrame, study: StudyFacts) -> str:
+def _count_sentence(name: str, table: pd.DataFrame) -> str:
     rows, measure = MEASURES[name]
     significant, tested = rows_where(table, significant=True), table["p_corrected"].count()
     if significant.empty:
         return f"{measure} differed in none of {tested:,} {rows}."
-    counts = [f"{(significant['higher_in'] == level).sum():,} higher in {level}" for level in study.levels]
+    counts = [f"{count:,} higher in {level}" for level, count in significant["higher_in"].value_counts().items()]
     return f"{measure} differed in {len(significant):,} of {tested:,} {rows}: {' and '.join(counts)}."
 
 
@@ -76,13 +76,13 @@ def findings_summary(summary: Summary, tables: Tables) -> dict[str, list[str]]:
         moments = rows_where(tables["moments"], significant=True)
         strongest = [moment_sentence(row, summary.study) for row in moments.head(MOST_IN_THE_SUMMARY).itertuples()]
         if len(moments) > MOST_IN_THE_SUMMARY:
-            strongest.append(f"These are the strongest of {len(moments)} moments.")
+            strongest[-1] += f" These are the strongest of {len(moments)} moments."
         if summary.findings and summary.findings.differs_throughout:
             strongest.insert(0, "The response differs through most of the film.")
         sentences["moments"] = strongest or ["No moment was found at which the response differs."]
     for name in MEASURES:
         if len(tables[name]):
-            sentences[name] = [_count_sentence(name, tables[name], summary.study)]
+            sentences[name] = [_count_sentence(name, tables[name])]
     return sentences
 
 
