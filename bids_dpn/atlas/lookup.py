@@ -1,5 +1,6 @@
 """Finding and reading the table that names an atlas's regions."""
 
+import itertools
 import logging
 import re
 from pathlib import Path
@@ -10,7 +11,7 @@ from bids_dpn.errors import DataError, listing
 from bids_dpn.io.files import reading, unescaped
 from bids_dpn.io.limits import check_limit
 from bids_dpn.io.numbers import to_numbers
-from bids_dpn.io.tables import read_table, read_text, simplified
+from bids_dpn.io.tables import NOTE_MARKS, NoHeaderError, narrow, read_table, read_text, simplified, tidy
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,8 @@ NAME_COLUMNS = "name region_name roi_name label_name label region roi area struc
 TABLE_WORDS = r"(lut|labels?|colou?rlut|lookup|names|order|regions|dseg)"  # as in BN_Atlas_246_LUT.txt
 GRID_ENTITIES = {"res", "den", "tpl", "space", "cohort"}  # a table serves an atlas on every grid
 BACKGROUND = {"", "background", "unknown", "none", "unlabeled", "unlabelled", "clearlabel", "medialwall", "nan"}
-_UNHEADED_ROW = re.compile(r"(\d+)(?:[.,]0+)?[\s,;|]+(.+)")
+_UNHEADED_ROW = re.compile(r"(?P<index>\d+(?:(?:[.,]\d+)?[eE]\+\d+)?)(?:[.,]0+)?(?P<gap>[\s,;|]+)(?P<rest>.+)")
+_COLOUR = re.compile(r"(\s+[\d.]+){3,4}\s*$")
 _TRAILING_NUMBERS = re.compile(r"([\s,;|]+[-\d.]+)+[\s,;|]*$")
 
 
@@ -72,21 +74,46 @@ def say_why_unnamed(image: Path) -> None:
     )
 
 
-def _without_header(path: Path) -> pd.DataFrame | None:
+def _unheaded_names(rows: list[re.Match[str]]) -> list[str]:
+    """Return the name in each row, without the colour or code that may follow it."""
+    cells = [row["rest"] for row in rows]
+    for separator in "\t;|,":
+        if all(separator in row["gap"] for row in rows):
+            return [_COLOUR.sub("", cell.partition(separator)[0]) for cell in cells]
+    names = [_TRAILING_NUMBERS.sub("", cell) for cell in cells]
+    shortened = sum(name != cell for name, cell in zip(names, cells, strict=True))
+    if shortened > len(rows) / 2 and len(set(names)) == len(names):
+        return names
+    return [_COLOUR.sub("", cell) for cell in cells]  # the numbers are part of the names, as in "Visual 1"
+
+
+def _without_header(path: Path, *, below_title: bool = False) -> pd.DataFrame | None:
     """Read rows of a number and a name, with perhaps a colour, as FreeSurfer and AAL write. None if it is not that."""
     if path.suffix.lower() == ".xlsx":
         return None
     with reading(path, "a table"):
         check_limit(path, path.stat().st_size, "bytes")
-        lines = [line.strip(" \t,;") for line in read_text(path).replace('"', "").splitlines()]
-    matches = [_UNHEADED_ROW.fullmatch(line) for line in lines if line and not line.startswith("#")]
+        lines = [line.strip(" \t,;\x1a") for line in read_text(path).replace('"', "").splitlines()]
+    matches = [_UNHEADED_ROW.fullmatch(line) for line in lines if line and not line.startswith(NOTE_MARKS)]
+    if below_title:
+        matches = list(itertools.dropwhile(lambda match: match is None, matches))
     rows = [match for match in matches if match]
     if not rows or len(rows) < len(matches):
         return None
-    names = [_TRAILING_NUMBERS.sub("", row[2]).strip() for row in rows]
-    if len(set(names)) < len(names):  # the numbers were part of the names, as in "Visual 1"
-        names = [re.split(r"[\t,;|]", row[2])[0].strip() for row in rows]
-    return pd.DataFrame({"index": [row[1] for row in rows], "name": names})
+    names = [tidy(name) for name in _unheaded_names(rows)]
+    if not any(character.isalpha() for character in "".join(names)):  # coordinates or colours alone
+        return None
+    return pd.DataFrame({"index": [row["index"] for row in rows], "name": names})
+
+
+def _spelled_alike(names: pd.Series) -> pd.Series:
+    """Give names that differ only in case, spaces or a full stop their commonest spelling."""
+
+    def plain(name: str) -> str:
+        return narrow(name).casefold().replace(" ", "").removesuffix(".")
+
+    spelling = {plain(name): name for name in reversed(names.value_counts().index)}
+    return names.map(lambda name: spelling[plain(name)], na_action="ignore")
 
 
 def _with_header(path: Path) -> pd.DataFrame:
@@ -97,16 +124,26 @@ def _with_header(path: Path) -> pd.DataFrame:
         raise DataError(f"{path} has no column that names the regions. Call that column name.")
     regions = pd.DataFrame({"index": table.index, "name": unescaped(table[names[0]]).to_numpy()})
     if "network" in table:  # a table without systems has each network as its own
-        regions["network"] = table["network"].to_numpy()
-        regions["system"] = table.get("system", table["network"]).to_numpy()
+        regions["network"] = _spelled_alike(table["network"]).to_numpy()
+        regions["system"] = _spelled_alike(table.get("system", table["network"])).to_numpy()
     return regions
+
+
+def _any_layout(path: Path) -> pd.DataFrame:
+    """Read a table with no header, with one, or with only a title above its rows."""
+    if (regions := _without_header(path)) is not None:
+        return regions
+    try:
+        return _with_header(path)
+    except NoHeaderError:
+        if (regions := _without_header(path, below_title=True)) is None:
+            raise
+        return regions
 
 
 def read_regions(path: Path) -> pd.DataFrame:
     """Return index and name, with network and system if the table has them, in order of index. Label 0 is no region."""
-    regions = _without_header(path)
-    if regions is None:
-        regions = _with_header(path)
+    regions = _any_layout(path)
     index = to_numbers(regions["index"])
     if not all(number.is_integer() for number in index):
         raise DataError(f"{path} needs a column index of whole numbers and a column name. Add them for each region.")

@@ -12,6 +12,8 @@ from bids_dpn.io.tables import narrow
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _RANGE_OR_BOUND = re.compile(f"{_NUMBER}[-\u2013]{_NUMBER}|>?{_NUMBER}\\+?")  # 20-25, >89 or 89+
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_POINTS_IN_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(\.\d{3})+,\d+")  # 1.250,5
+_TENTHS = re.compile(r"\d+,\d")
 MOST_YEARS_BETWEEN_SESSIONS = 10
 
 
@@ -25,9 +27,17 @@ def _is_list(text: str) -> bool:
     return 0 <= int(second) - int(first) <= MOST_YEARS_BETWEEN_SESSIONS
 
 
+def _holds_lists(cells: pd.Series) -> bool:
+    """Tell whether a column's commas part several values. With none but such as 0,5 and 8,9, they are decimal."""
+    commas = [text for text in cells.dropna() if "," in text]
+    return all(map(_is_list, commas)) and not all(map(_TENTHS.fullmatch, commas))
+
+
 def _number(text: str, *, ranges: bool, lists: bool) -> float:
     text = narrow(text).replace("\u2212", "-").replace(" ", "").removeprefix("'")
-    if ranges and (match := _RANGE_OR_BOUND.fullmatch(text)):
+    if _POINTS_IN_THOUSANDS.fullmatch(text):
+        parts = [text.replace(".", "").replace(",", ".")]
+    elif ranges and (match := _RANGE_OR_BOUND.fullmatch(text)):
         parts = [part for part in match.groups() if part]
     elif lists:
         parts = [part for part in text.split(",") if part != "n/a"]
@@ -48,16 +58,22 @@ def to_numbers(cells: pd.Series, *, of_people: bool = False) -> pd.Series:
     22,23, which are their mean.
     """
     cells = cells.astype(object)
-    lists = of_people and all(_is_list(text) for text in cells.dropna() if "," in text)
+    lists = of_people and _holds_lists(cells)
     return cells.map(lambda text: _number(text, ranges=of_people, lists=lists), na_action="ignore").astype("f8")
 
 
 def _check_commas(path: Path, cells: pd.Series, values: pd.Series) -> None:
     """Refuse a column in which 1,234 could be either number."""
     commas = [text for text in cells.dropna() if "," in text]
+    grouped = [text for text in commas if _POINTS_IN_THOUSANDS.fullmatch(text)]
+    if grouped and (points := [text for text in cells.dropna() if "." in text and "," not in text]):
+        raise DataError(
+            f"{path}: {cells.name} holds {grouped[0]} and {points[0]}, whose point may mark thousands or decimals. "
+            "Write numbers with a decimal point only."
+        )
     if not commas or not all(map(_THOUSANDS.fullmatch, commas)):
         return
-    if values.max() >= 100 or "." in "".join(commas):
+    if values.max() >= 100 or "." in "".join(commas) or any(text.count(",") > 1 for text in commas):
         raise DataError(
             f"{path}: {cells.name} holds {commas[0]}, whose comma may mark thousands or decimals. "
             "Write numbers with a point only."

@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 
 MISSING = {"", *"n/a na n.a. nan null #n/a <na> . - -- \u2013 \u2014 ? -999 -999.0 -9999 -9999.0".split()}
 HEADER_WITHIN = 50
+NOTE_MARKS = ("#", "```")  # a line that begins with one is no row
+
+
+class NoHeaderError(DataError):
+    """No row of a table names its key column."""
 
 
 def narrow(text: str) -> str:
@@ -36,7 +41,7 @@ def plain_value(text: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text.strip())
 
 
-def _tidy(cell: object) -> str:
+def tidy(cell: object) -> str:
     """Give text one spelling: composed accents, single spaces and nothing invisible."""
     return " ".join(re.sub("[\ufeff\u200b\x1a]", "", unicodedata.normalize("NFC", str(cell))).split())
 
@@ -74,7 +79,7 @@ def _body(path: Path, header: list[str], rows: Iterator[Sequence[object]], first
             raise DataError(
                 f'{path}, row {line}: a quotation mark (") is not closed, and swallows the rows below. Remove it.'
             )
-        row = [_tidy(cell) for cell in raw]
+        row = [tidy(cell) for cell in raw]
         if any(row[len(header) :]):
             raise DataError(
                 f"{path}, row {line}: {len(row)} values stand under {len(header)} column names. "
@@ -85,7 +90,7 @@ def _body(path: Path, header: list[str], rows: Iterator[Sequence[object]], first
                 f"{path}, row {line}: only {len(row)} values stand under {len(header)} column names. "
                 "Write n/a for those that are missing."
             )
-        if any(row) and row != header and not (row[0].startswith("#") and not any(row[1:])):
+        if any(row) and row != header and not (row[0].startswith(NOTE_MARKS) and not any(row[1:])):
             yield (row + [""] * len(header))[: len(header)]
 
 
@@ -109,12 +114,12 @@ def read_table(path: Path, keys: Sequence[str]) -> pd.DataFrame:
         check_limit(path, path.stat().st_size, "bytes")
         for rows in _readings(path):
             for line, raw in zip(range(1, HEADER_WITHIN), rows, strict=False):
-                header = [_tidy(cell) for cell in raw]
+                header = [tidy(cell) for cell in raw]
                 plain = _plain_names(header)
                 key = next((plain.index(name) for name in wanted if name in plain), None)
                 if key is not None and (line == 1 or sum(map(bool, header)) > 1):
                     return _frame(path, header, list(_body(path, header, rows, line + 1)), key)
-    raise DataError(f"{path} has no header row with a column named {listing(keys, 6)}. Name that column {keys[0]}.")
+    raise NoHeaderError(f"{path} has no header row with a column named {listing(keys, 6)}. Name that column {keys[0]}.")
 
 
 def _frame(path: Path, header: list[str], rows: list[list[str]], key: int) -> pd.DataFrame:

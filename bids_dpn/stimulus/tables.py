@@ -1,18 +1,23 @@
 """Reading a user's scene table and ratings. Times are seconds of the film."""
 
+import logging
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from bids_dpn.errors import DataError
+from bids_dpn.errors import DataError, listing
 from bids_dpn.io.files import unescaped
-from bids_dpn.io.numbers import checked_numbers
+from bids_dpn.io.numbers import checked_numbers, to_numbers
 from bids_dpn.io.tables import read_table, simplified
+
+log = logging.getLogger(__name__)
 
 TIME = ("onset", "time", "seconds", "time_s")
 SCENE_COLUMNS = ["onset", "duration", "cluster", "emotion", "valence", "caption", "labels"]
 OVERLAP = 0.02  # seconds that rounding may cause
-NOT_RATINGS = {"duration", "frame", "volume"}
+NOT_RATINGS = {*map(simplified, TIME), *"rater duration offset frame volume tr index row unnamed0".split()}
+SUMMARIES = {"mean", "average", "median", "sd", "std", "se", "sem"}  # of the raters beside them
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -40,23 +45,33 @@ def read_scenes(path: Path) -> pd.DataFrame:
     return table
 
 
+def _rating_columns(path: Path, table: pd.DataFrame) -> list[str]:
+    """Name the columns that hold ratings, and say which others are passed over."""
+    others = [name for name in table if name not in NOT_RATINGS]
+    numeric = [name for name in others if np.isfinite(to_numbers(table[name])).any()]
+    names = [name for name in numeric if name not in SUMMARIES] or numeric
+    if unused := [name for name in others if name not in names]:
+        log.warning("%s: these columns are not a rater's numbers, and are not used: %s.", path, listing(unused))
+    return names
+
+
 def read_ratings(path: Path) -> pd.DataFrame:
     """Return ratings by onset and rater, z-scored within rater.
 
     The file has a column for each rater, or one named rater.
     """
     table = _read(path)
-    names = [name for name in table if name not in {"onset", "rater", *NOT_RATINGS}]
+    names = _rating_columns(path, table)
     if not names or ("rater" in table and len(names) > 1):
         raise DataError(
-            f"{path} needs onset and a column for each rater, or onset, rater and one column of ratings. "
+            f"{path} needs onset and a column of numbers for each rater, or onset, rater and one column of ratings. "
             "Keep just those."
         )
     table = table.assign(**{name: checked_numbers(path, table[name]) for name in names})
     if "rater" in table:
         wide = table.groupby(["onset", "rater"])[names[0]].mean().unstack()
     else:
-        wide = table.groupby("onset")[names].mean()
+        wide = table.groupby("onset")[sorted(names)].mean()
     wide = wide.loc[:, wide.std() > 0]
     if wide.columns.empty:
         raise DataError(f"{path}: no rater's ratings change over time. Check that it is the right file.")

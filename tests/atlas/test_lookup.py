@@ -80,3 +80,29 @@ def test_templateflows_table_of_another_size_is_not_used(tmp_path):
     for path in INPUTS.glob("lookups/tpl-MNI152NLin2009cAsym*"):
         shutil.copyfile(path, tmp_path / path.name)
     assert load_atlas(next(tmp_path.glob("*.nii.gz"))).regions["name"][199] == "Schaefer2018_200"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1\tArea 4\n2\tInsula\n",
+        "1\tArea 4\tMotor\n2\tInsula\tSalience\n",
+        "1 Area\u00a04\n2 Insula\n",
+        "1\tArea 4  9 9 9 0\n2\tInsula  9 9 9 0\n",
+        "1.0e+00 Area 4\n2.0e+00 Insula\n",
+        "My atlas\n\n1;Area 4\n2;Insula\n",
+        "Nr.,Bezeichnung\n1,Area 4\n2,Insula\n",
+    ],
+)
+def test_rows_without_a_known_header_give_whole_names_and_no_more(text, tmp_path):
+    assert read_regions(write(tmp_path / "a.txt", text)).to_numpy().tolist() == [[1, "Area 4"], [2, "Insula"]]
+
+
+def test_coordinates_are_not_taken_for_names(tmp_path):
+    with pytest.raises(DataError, match="no header row"):
+        read_regions(write(tmp_path / "a.csv", "Nr,x,y,z\n1,-20,3,4\n2,21,3,4\n"))
+
+
+def test_a_network_typed_in_two_ways_is_one(tmp_path):
+    path = write(tmp_path / "a.csv", "index,name,network\n1,a,visual.\n2,b,Visual\n3,c,Visual\n4,d,n/a\n")
+    assert read_regions(path)["network"].fillna("").tolist() == ["Visual"] * 3 + [""]

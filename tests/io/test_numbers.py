@@ -24,6 +24,9 @@ def column(cells):
         (["20-25", "20\u201325"], [inf, inf], [22.5, 22.5]),
         (["89+", ">89"], [inf, inf], [89, 89]),
         (["22,23"], [22.23], [22.5]),
+        (["0,5", "1,5", "2"], [0.5, 1.5, 2], [0.5, 1.5, 2]),
+        (["8,9", "9,10"], [8.9, 9.1], [8.5, 9.5]),
+        (["1.250,5", "3"], [1250.5, 3], [1250.5, 3]),
         (["22,23", "22,5"], [22.23, 22.5], [22.23, 22.5]),
         (["20,21,25", "20.5,21.5", "30,n/a", "n/a,n/a"], [inf] * 4, [22, 21, 30, nan]),
     ],
@@ -38,6 +41,8 @@ def test_cells_are_read_as_people_write_them(cells, in_any_table, of_people):
     [
         (["1", "F", "M"], True, r"age is 'F' for sub-1, which is not a number \(2 such values\)"),
         (["1", "0:30"], False, "age holds '0:30', which is not a number"),
+        (["1,050,020"], True, "age holds 1,050,020, whose comma may mark thousands"),
+        (["1.250,5", "2.500"], True, "age holds 1.250,5 and 2.500, whose point may mark thousands"),
         (["inf"], False, "age holds 'inf', which is not a number"),
         (["1,234", "980"], False, "age holds 1,234, whose comma may mark thousands or decimals"),
     ],

@@ -48,3 +48,9 @@ def test_circular_shifts_hold_their_level_on_smooth_noise_and_find_an_associatio
     assert 0.02 < np.mean([association(*pair)[1] <= 0.05 for pair in pairs]) < 0.08
     r, p = association(a := pairs[0, 0], b := pairs[0, 0] + 0.3 * pairs[0, 1])
     assert r == pytest.approx(np.corrcoef(a, b)[0, 1]) and p < 0.02
+
+
+def test_row_numbers_summaries_and_remarks_are_no_raters(tmp_path, caplog):
+    text = "index,onset,Bo,Al,mean,remarks\n0,0,1,3,2,checked\n1,5,2,2,2,\n2,9,3,1,2.1,\n```\n"
+    ratings = read_ratings(write(tmp_path / "ratings.csv", text))
+    assert ratings.to_dict("list") == {"al": [1, 0, -1], "bo": [-1, 0, 1]} and "mean, remarks" in caplog.text
