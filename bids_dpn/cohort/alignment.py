@@ -13,13 +13,14 @@ from pathlib import Path
 import pandas as pd
 
 from bids_dpn.cohort.event_groups import EventGroups, group_by_events
-from bids_dpn.cohort.run_order import run_parts
+from bids_dpn.cohort.run_order import ENOUGH_WITH_ALL, run_parts
 from bids_dpn.io.names import Name
 from bids_dpn.series.events import COLUMNS
 
 FEWEST_VIEWERS = 4  # two in each group
-_AROUND_REST = "pre|post|baseline|eyes|open|closed|eo|ec|fix|fixation|cross|state|fmri|bold|scan|run|ap|pa|lr|rl|mb|me"
-_REST = re.compile(f"({_AROUND_REST})*(rest|resting|rsfmri|rs)({_AROUND_REST}|[a-d]$)*")
+_BEFORE_REST = "pre|post|baseline|eyes|open|closed|eo|ec|fix|fixation|cross|awake|sleep|func|fmri|bold|mb|me"
+_ONLY_BEGINS_LIKE_REST = "aur|or|ri|rai|ru|less|art|ate|ud"  # restaurant, restore, restrict and so on
+_REST = re.compile(f"({_BEFORE_REST})*(rest(?!{_ONLY_BEGINS_LIKE_REST}).*|rsfmri.*|rs)")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -42,7 +43,7 @@ class Alignment:
 
 
 def is_rest(task: str) -> bool:
-    """Tell whether a task's label says rest, as rest2, restingstate and preRestEO do, and forrestgump does not."""
+    """Tell whether a task's label says rest, as rest2, restawake and preRestEO do, and forrestgump does not."""
     return any(_REST.fullmatch(word.casefold()) for word in [task, *_WORDS.findall(task)])
 
 
@@ -53,15 +54,17 @@ def _setting(name: Name) -> str:
 
 
 def _settings_are_parts(names: Sequence[Name], parts: dict[str, str | None]) -> bool:
-    """Tell whether most people have runs of one number in several settings, such as a film in two sessions.
+    """Tell whether people have runs of one number in several settings, such as a film in two sessions.
 
     Where few do, those are repeated scans; and labels that differ between people, such as a site's, mean nothing.
     """
     settings = defaultdict(set)
     for name in names:
         settings[name.participant, parts[name.source]].add(_setting(name))
-    with_several = {person for (person, _), seen in settings.items() if len(seen) > 1}
-    return len(with_several) > len({name.participant for name in names}) / 2
+    several = {person: frozenset(seen) for (person, _), seen in settings.items() if len(seen) > 1}
+    with_the_same = max(Counter(several.values()).values(), default=0)
+    people = len({name.participant for name in names})
+    return len(several) > people / 2 or with_the_same >= max(2, ENOUGH_WITH_ALL * people)
 
 
 def _seen_by_too_few(names: Sequence[Name], keys: dict[str, Hashable]) -> set[str]:

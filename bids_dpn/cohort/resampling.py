@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 
 from bids_dpn.cohort.data import VOLUME
+from bids_dpn.series.cleaning import repair
 from bids_dpn.series.outcome import Signal
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
@@ -50,7 +51,14 @@ def resample_volumes(signal: Signal, tr: float, times: Array) -> Array:
 
 
 def shift(series: Array, volumes: float) -> Array:
-    """Return z-scored (volumes, regions) as sampled this many volumes later. Beyond its ends, their values hold."""
+    """Return z-scored (volumes, regions) as sampled this many volumes later.
+
+    A run that began late keeps its end, and so grows. Rows a whole step outside the run are filler.
+    """
     rows = np.arange(len(series))
-    shifted = scipy.interpolate.CubicSpline(rows, series)((rows + volumes).clip(0, rows[-1]))
+    positions = np.arange(len(series) + max(0, int(-volumes))) + volumes
+    shifted = scipy.interpolate.CubicSpline(rows, series)(positions.clip(0, rows[-1]))
+    outside = (positions <= -1) | (positions >= len(series))
+    if not outside.all():
+        shifted = repair(shifted, outside)
     return np.ascontiguousarray(np.nan_to_num(zscore(shifted)), "f4")

@@ -8,6 +8,7 @@ from bids_dpn.io.names import Name
 Numbers = tuple[int, ...]  # the run numbers of one person's session, in order
 
 UNNUMBERED = -1
+ENOUGH_WITH_ALL = 0.2  # a share that has every part, which shows that the others only lack some
 
 
 def _number(name: Name) -> int:
@@ -24,8 +25,8 @@ def _are_personal(visits: list[Numbers], complete: Counter[Numbers]) -> bool:
     `complete` counts the numberings that have the usual number of runs.
     """
     everyone = {number for numbers in visits for number in numbers}
-    someone_has_all = max(map(len, visits)) == len(everyone)
-    if len(complete) == 1 or someone_has_all:
+    with_all = sum(len(numbers) == len(everyone) for numbers in visits)
+    if len(complete) == 1 or with_all >= ENOUGH_WITH_ALL * len(visits):
         return False
     if min(everyone) > 1:
         return True

@@ -62,6 +62,16 @@ def _timing_lost(name: Name, table: Table, layout: Layout) -> bool:
     return bool(layout.unplaced or layout.uncertain or unexplained_gaps or is_concatenation(name))
 
 
+def _blank_rows(rows: Array) -> Array:
+    """Mark the rows that hold no number, or only zeros, which is how AFNI marks a censored volume."""
+    blank = np.asarray(~np.isfinite(rows).any(axis=1))
+    zeros = ~blank & ~np.nan_to_num(rows).any(axis=1)
+    if (blank | zeros).all():  # a run without signal, which is excluded as that
+        return blank
+    zeros[0] = zeros[:2].all()  # a series may be given as the change from its first row
+    return blank | zeros
+
+
 def _in_place(name: Name, rows: Array, layout: Layout, sidecar: dict[str, Any]) -> tuple[Array, Array]:
     """Return the series with a row for every acquired volume, and which rows are filler.
 
@@ -70,7 +80,7 @@ def _in_place(name: Name, rows: Array, layout: Layout, sidecar: dict[str, Any]) 
     """
     whole = np.full((len(layout.present), rows.shape[1]), np.nan)
     whole[layout.present] = rows
-    blank = ~np.isfinite(whole).any(axis=1)
+    blank = _blank_rows(whole)
     filler: Array = blank | layout.censored
     filler[: layout.dummies] = True
     to_fill = blank if own.wrote(sidecar) else filler

@@ -27,7 +27,9 @@ def aligned(root, sources, time_locked=None, **options):
     return align([name_of(root, source) for source in sources], (root,), time_locked, **options)
 
 
-@pytest.mark.parametrize("task", "rest Rest REST resting restingstate rest2 restEO preRest postrest rsfmri".split())
+@pytest.mark.parametrize(
+    "task", "rest Rest REST resting restingstate rest2 restEO preRest postrest rsfmri restawake".split()
+)
 def test_these_tasks_are_rest(task):
     assert is_rest(task)
 
@@ -47,6 +49,7 @@ def test_these_tasks_are_not(task):
         ("- - - 12", "1 1 1 12"),
         ("123 12 23 13", "123 12 23 13"),
         ("34 34 34 4", "34 34 34 4"),
+        ("45 45 45 56 56 56 456", "12 12 12 12 12 12 ???"),  # one repeated scan does not make the numbers shared
         ("6 7 9", "1 1 1"),
     ],
 )
@@ -151,3 +154,33 @@ def test_runs_that_start_at_other_times_are_moved_onto_one_axis(data):
     expected = np.sqrt(2) * np.sin(cohort.films()[0].times * 2 * np.pi / 24)
     for run in cohort.runs():
         np.testing.assert_allclose(run[5:-5, 0], expected[5:-5], atol=0.04)
+
+
+def test_a_run_that_began_late_keeps_its_end_and_gets_no_plateau(data):
+    write(data / "participants.tsv", make_people(6))
+    rng = np.random.default_rng(0)
+    film = rng.normal(size=(60, 4))
+    for person, cut in zip(PEOPLE, [10, 0, 0, 0, 0, 0], strict=False):
+        path = write_series(data, f"{person}_task-film", (film + rng.normal(size=film.shape) / 9)[cut:])
+        write(path.with_suffix(".json"), {"RepetitionTime": 2, "StartTime": 2 * cut})
+    cohort = prepare(data).sample.cohort
+    late = next(iter(cohort.runs()))
+    assert len(cohort.films()[0].owners) == 6 and cohort.repaired_volumes(0).tolist() == [True] * 10 + [False] * 50
+    assert np.corrcoef(late[10:].ravel(), film[10:].ravel())[0, 1] > 0.97 and np.abs(late[:5]).max() < 0.05
+
+
+def test_rows_of_zeros_are_censored_volumes(data):
+    make_series(data, 6)
+    values = 1000 + signal(np.random.default_rng(1), 0)
+    values[20:23] = 0
+    write_series(data, "sub-01_task-film", values)
+    cohort = prepare(data).sample.cohort
+    assert np.flatnonzero(cohort.repaired_volumes(0)).tolist() == [20, 21, 22]
+    assert np.abs(next(iter(cohort.runs()))[20:23]).max() < 2
+
+
+def test_two_sessions_stay_apart_where_many_came_to_only_one(data):
+    sources = [f"{person}_ses-a_task-film" for person in PEOPLE[:8]]
+    sources += [f"{person}_ses-b_task-film" for person in PEOPLE[4:]]
+    labels = aligned(data, sources).labels
+    assert [labels[source] for source in sources] == ["ses-a"] * 8 + ["ses-b"] * 8
