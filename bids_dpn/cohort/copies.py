@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import scipy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bids_dpn.errors import listing
 from bids_dpn.series.outcome import Signal
@@ -16,20 +15,27 @@ log = logging.getLogger(__name__)
 
 SKETCH_COLUMNS = 24
 CANDIDATES = 4  # for each run
+LEAST_OVERLAP = 0.75  # of the shorter run
 IDENTICAL = 0.9999  # correlation
 COPY_SHARE = 0.1  # a copy leaves less than this of the variance unexplained that another person's run does
 
 
 def _sketches(signals: list[Signal]) -> list[Array]:
-    """Reduce each run to a few fixed random mixtures of its regions, which keeps the correlation between runs."""
+    """Reduce each run to a few fixed random mixtures of its regions, which keeps the correlation between runs.
+
+    Filler becomes zero.
+    """
     regions = signals[0].values.shape[1]
     mixing = np.linalg.qr(np.random.default_rng(0).normal(size=(regions, min(regions, SKETCH_COLUMNS))))[0]
-    return [np.nan_to_num(signal.values) @ mixing.astype("f4") for signal in signals]
+    sketches = [np.nan_to_num(signal.values) @ mixing.astype("f4") for signal in signals]
+    for sketch, signal in zip(sketches, signals, strict=True):
+        sketch[signal.repaired] = 0
+    return sketches
 
 
 def _candidate_pairs(sketches: list[Array], owners: Array) -> set[tuple[int, int]]:
     """Pair each run with other people's whose covariance is nearest, which cutting a few volumes hardly changes."""
-    covariances = np.array([(sketch.T @ sketch).ravel() / len(sketch) for sketch in sketches])
+    covariances = np.array([(sketch.T @ sketch).ravel() / max(1, sketch.any(axis=1).sum()) for sketch in sketches])
     covariances -= covariances.mean(axis=0)
     squares = (covariances**2).sum(axis=1)
     pairs = set()
@@ -41,13 +47,25 @@ def _candidate_pairs(sketches: list[Array], owners: Array) -> set[tuple[int, int
     return pairs
 
 
+def _sliding_products(first: Array, second: Array) -> Array:
+    """Return the sum of the products of two (volumes, columns) arrays, at each lag at which they overlap."""
+    lags = len(first) + len(second) - 1
+    size = scipy.fft.next_fast_len(lags, real=True)
+    spectra = scipy.fft.rfft(first, size, axis=0) * scipy.fft.rfft(second[::-1], size, axis=0)
+    return scipy.fft.irfft(spectra.sum(axis=1), size)[:lags]
+
+
 def _best_correlation(first: Array, second: Array) -> float:
-    """Return the highest correlation of the shorter of two sketches with a stretch of the longer."""
-    shorter, longer = sorted((first, second), key=len)
-    stretches = sliding_window_view(longer, shorter.shape)[:, 0]
-    products = np.einsum("ltc,tc->l", stretches, shorter)
-    squares = sliding_window_view((longer**2).sum(axis=1), len(shorter)).sum(axis=1)
-    return float((products / np.sqrt(squares * (shorter**2).sum()).clip(1e-12)).max())
+    """Return the highest correlation of two sketches over the lags at which most of the shorter overlaps the longer.
+
+    Rows of zeros, which are filler, count in neither.
+    """
+    squares = [(sketch.astype("f8") ** 2).sum(axis=1) for sketch in (first, second)]
+    real = [(values > 0).astype("f8") for values in squares]
+    overlap = np.convolve(real[0], real[1][::-1])
+    scale = np.sqrt(np.convolve(squares[0], real[1][::-1]) * np.convolve(real[0], squares[1][::-1]))
+    correlations = _sliding_products(first, second) / scale.clip(1e-12)
+    return float(correlations[overlap >= LEAST_OVERLAP * overlap.max()].max())
 
 
 def _connected(pairs: list[tuple[int, int]], count: int) -> Array:

@@ -18,6 +18,8 @@ CHANGES = {
     "rescaled and rounded": lambda run, rng: (100 + 3 * run).round(1),
     "cleaned anew": lambda run, rng: run + 0.2 * rng.normal(size=run.shape),
     "trimmed": lambda run, rng: run[4:],
+    "cut at the other end": lambda run, rng: np.vstack([run[6:], rng.normal(size=(6, run.shape[1]))]),
+    "a stretch censored": lambda run, rng: np.where(np.arange(len(run))[:, None] // 8 == 3, np.nan, run),
     "a region lost": lambda run, rng: np.column_stack([run[:, :-1], np.full(len(run), np.nan)]),
 }
 
