@@ -12,6 +12,7 @@ from typing import Any
 from bids_dpn.execution.cache import PACKAGE, code_key, is_intact, seal
 from bids_dpn.io.dataset import Dataset, data_folder, holds_runs
 from bids_dpn.io.files import digest, read_json, to_json, write_files
+from bids_dpn.io.sidecars import preprocessed_folders
 
 NEVER_READ = {".git", ".datalad", "__pycache__"}
 BESIDE = {".json", ".tsv", ".csv", ".xlsx", ".txt", ".lut", ".ctab", ".safetensors"}  # a named file's companions
@@ -54,7 +55,8 @@ class Stamp:
         for path in map(Path.absolute, named):
             others += [path, *(other for other in sorted(path.parent.glob("*")) if other.suffix.lower() in BESIDE)]
         written = {str(dataset.output), str(dataset.work)}
-        self.inputs = [_state(dataset.roots, UNREAD_IN_BIDS | written), _state(others, written)]
+        datasets = [*dataset.roots, *preprocessed_folders(dataset.root)]
+        self.inputs = [_state(datasets, UNREAD_IN_BIDS | written), _state(others, written)]
         key = digest(options, dataset.roots, dataset.output, code_key())
         self.path = dataset.work / "stamps" / f"{key}.json"
 

@@ -1,12 +1,14 @@
 """The sidecars and tables that apply to a file by BIDS inheritance, and the timing that they state."""
 
 import math
+import os
+from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from bids_dpn.errors import DataError
+from bids_dpn.errors import AppError, DataError
 from bids_dpn.io.files import read_json, require
 from bids_dpn.io.names import Name
 from bids_dpn.options.groups import LONGEST_TR
@@ -18,6 +20,16 @@ def raw_folders(root: Path) -> list[Path]:
     """List the raw datasets of a derivative: the one above it, and the one in its sourcedata."""
     above = [parent.parent for parent in (root, *root.parents[:2]) if parent.name == "derivatives"]
     return [path for path in (*above, root / "sourcedata" / "raw") if path.is_dir()]
+
+
+def preprocessed_folders(root: Path) -> list[Path]:
+    """List the folders that a derivative names, or holds, as its preprocessed input."""
+    folders = [root / "sourcedata" / "fmriprep"]
+    with suppress(AppError):  # it may have no description, and a damaged one is reported where series are found
+        links = read_json(root / "dataset_description.json").get("DatasetLinks")
+        if isinstance(links, dict) and isinstance(link := links.get("preprocessed"), str):
+            folders.insert(0, root / link.removeprefix("file://"))
+    return [folder for folder in folders if os.access(folder, os.R_OK | os.X_OK)]
 
 
 def _files(folder: Path, ending: str) -> list[Name]:

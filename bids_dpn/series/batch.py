@@ -103,7 +103,7 @@ def execute_all(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
     for space, job in by_space.items():
         atlas = job.parcellation()
         if not is_brainnetome(job.atlas):
-            keep_atlas(job.dataset.output, atlas, space)
+            keep_atlas(job.dataset.output, atlas, space, Path(str(job.atlas)))
     outcomes = executor.map(Job.execute, jobs, "Extracting runs")
     for job, outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Excluded):

@@ -1,6 +1,7 @@
 """One run's extraction as a job: what it depends on, whether it is up to date, and what it writes."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from bids_dpn.series.bold import BoldRun
 from bids_dpn.series.cleaning import REPAIR
 from bids_dpn.series.confounds import FD, Confounds
 from bids_dpn.series.extraction import Extracted, TooMuchMotionError, extract, prepare
-from bids_dpn.series.outcome import Excluded, Failed, RunOutcome, Series
+from bids_dpn.series.outcome import Excluded, Failed, RunOutcome
 from bids_dpn.series.pictures import pictures
 from bids_dpn.series.stored import RunFiles, failure_record, outcome_of, series_of
 from bids_dpn.version import __version__
@@ -180,6 +181,8 @@ class Job:
         identity = self._identity()
         if self._is_dropped():
             del identity["InputKey"], identity["Repair"]
+            with suppress(AppError):  # version 0.1.0 did not record it
+                record = {"StartTime": first_start_time(self._sidecars())} | record
         outcome = outcome_of(record, self.files.series)
         if isinstance(outcome, Failed) or not identity.items() <= record.items():
             return None
@@ -196,8 +199,8 @@ class Job:
         return series_of(_quality(tr, confounds, left), None), size
 
     def execute(self) -> RunOutcome:
-        """Extract the run unless its series is up to date. A fault is recorded, and does not stop other runs."""
-        if isinstance(last := self.current(), Series):
+        """Extract the run unless its outcome is up to date. A fault is recorded, and does not stop other runs."""
+        if last := self.current():
             return last
         identity = self._identity()
         try:

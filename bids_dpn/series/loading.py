@@ -222,6 +222,8 @@ def load(
             values = np.full((len(run.signal.values), len(regions)), np.nan, "f4")
             values[:, positions_of(run.signal.columns, name.path)] = run.signal.values
             run = replace(run, signal=replace(run.signal, values=values))
+            if isinstance(by_its_job := extracted.get(key), Series):  # a job sees the image's sidecars too
+                run = replace(run, measures=replace(run.measures, start_time=by_its_job.measures.start_time))
             outcomes[key] = _with_repetition_time(run, name, fallback_trs[name.participant])
         except DataError as error:
             outcomes[key] = Failed.of(error)

@@ -9,15 +9,15 @@ from typing import Any
 
 from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, is_file
 from bids_dpn.errors import DataError, NothingSelectedError, UsageError, listing
-from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset
-from bids_dpn.io.files import digest, read_stored
+from bids_dpn.io.files import digest
 from bids_dpn.io.names import ANY, Filters, Name, filters_from, one_per_run
 from bids_dpn.options.groups import Cleaning, Extraction, Selection, validated
 from bids_dpn.series.batch import jobs_by_acquisition
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
 from bids_dpn.series.finding import atlas_images, atlas_of, check_each_scan_once, find_series, one_version
 from bids_dpn.series.job import Job
+from bids_dpn.series.stored import read_record
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,10 @@ def _ready_made(task: str, names: list[Name], root: Path, options: Extraction, f
     names = one_version([name for name in names if atlas_of(name) == atlas], root, filters)
     if given := options.given(Cleaning):
         log.warning("These series are ready-made and are not cleaned again, so %s have no effect.", listing(given))
-    return Source(task, names, [], root, atlas, options.atlas if is_file(options.atlas) else None)
+    if is_file(options.atlas):
+        return Source(task, names, [], root, atlas, options.atlas)
+    inherited = {} if is_file(atlas) else {"atlas": atlas}  # a label with a + would be taken for a path
+    return Source(task, names, [], root, atlas, None, inherited)
 
 
 def _atlas_to_extract(existing: list[Name], output: Path, choice: str | None) -> str | None:
@@ -115,15 +118,16 @@ def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extr
 
     sidecars = {}
     for name in one_per_run(name for name in existing if atlas_of(name) == label):
-        if (path := name.path.with_suffix(".json")).exists():
-            sidecars[name.source] = read_stored(path, SERIES)
+        path = name.path.with_suffix(".json")
+        if path.exists() and "Settings" in (sidecar := read_record(path)):
+            sidecars[name.source] = sidecar
     given = options.given(Cleaning)
-    stored = [(source, sidecar.get("Settings", {}) | given) for source, sidecar in sidecars.items()]
+    stored = [(source, sidecar["Settings"] | given) for source, sidecar in sidecars.items()]
     check_alike(stored)
     settings = validated(Cleaning, stored[0][1] if stored else given)
 
     jobs = []
-    inherited: dict[str, Any] = {"atlas": atlas} if is_file(atlas) and not is_file(options.atlas) else {}
+    inherited: dict[str, Any] = {} if is_file(options.atlas) else {"atlas": atlas or BRAINNETOME}
     for versions in jobs_by_acquisition(dataset, runs, atlas, settings, options.repetition_time):
         job = _attempted_version(versions)
         if job.run.name["space"] != versions[0].run.name["space"]:
@@ -140,7 +144,7 @@ def _extracted_runs(output: Path, filters: Filters) -> list[Name]:
     """List our series, and the runs that have only a record of why they have none."""
     series = find_series(output, filters)
     with_series = {name.source for name in series}
-    records = [Name.of(path) for path in sorted(output.glob("sub-*/log/sub-*.json"))]
+    records = [Name.of(path) for path in sorted(output.glob("sub-*/log/sub-*_space-*_atlas-*.json"))]
     return series + [name for name in records if name.passes(filters) and name.source not in with_series]
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bids_dpn.atlas.lookup import image_stem
 from bids_dpn.atlas.parcellation import Parcellation
+from bids_dpn.errors import DataError
 from bids_dpn.formats import SERIES
-from bids_dpn.io.files import read_stored, to_json, to_tsv, write_files
+from bids_dpn.io.files import read_json, to_json, to_tsv, write_files
 from bids_dpn.io.names import Name
 from bids_dpn.series.outcome import Cause, Excluded, Failed, Measures, Reason, Recipe, RunOutcome, Series
 
@@ -43,6 +45,15 @@ def failure_record(outcome: Excluded | Failed) -> dict[str, Any]:
     if isinstance(outcome, Excluded):
         return {"Reason": str(outcome.reason), "ExitCode": 0}
     return {"Reason": outcome.message, "ExitCode": outcome.exit_code}
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Read a sidecar or a failure of ours. A damaged one counts as a failure, so its run is extracted again."""
+    try:
+        record = read_json(path)
+    except DataError as error:
+        return failure_record(Failed.of(error))
+    return SERIES.upgraded(record, path)
 
 
 @dataclass(frozen=True)
@@ -101,9 +112,9 @@ class RunFiles:
     def record(self) -> dict[str, Any]:
         """Return what the last attempt left: its failure, else its sidecar, else nothing."""
         if self.failure.exists():
-            return read_stored(self.failure, SERIES)
+            return read_record(self.failure)
         if self.sidecar.exists() and self.series.exists():
-            return read_stored(self.sidecar, SERIES)
+            return read_record(self.sidecar)
         return {}
 
     def outcome(self) -> RunOutcome | None:
@@ -112,19 +123,21 @@ class RunFiles:
         return outcome_of(record, self.series) if record else None
 
 
-def keep_atlas(output: Path, atlas: Parcellation, space: str) -> None:
-    """Store a user's atlas with the series, where the group level finds it."""
+def keep_atlas(output: Path, atlas: Parcellation, space: str, original: Path) -> None:
+    """Store a user's atlas, read from `original`, with the series, where the group level finds it.
+
+    The descriptions are the user's to complete, and an original that already lies there is left as it is.
+    """
     stem = output / f"tpl-{space}" / "anat" / f"tpl-{space}_atlas-{atlas.name}_dseg"
-    description = {
-        "Name": atlas.name,
-        "Description": "The atlas given with --atlas.",
-        "License": "That of the original atlas.",
+    image = stem.with_suffix(".nii.gz")
+    descriptions = {
+        stem.with_suffix(".json"): {"Description": "Region labels.", "SpatialReference": space},
+        output / f"atlas-{atlas.name}_description.json": {
+            "Name": atlas.name,
+            "Description": "The atlas given with --atlas.",
+            "License": "That of the original atlas.",
+        },
     }
-    write_files(
-        {
-            stem.with_suffix(".tsv"): to_tsv(atlas.regions),
-            stem.with_suffix(".json"): to_json({"Description": "Region labels.", "SpatialReference": space}),
-            stem.with_suffix(".nii.gz"): atlas.label_image().to_bytes(),
-            output / f"atlas-{atlas.name}_description.json": to_json(description),
-        }
-    )
+    write_files({path: to_json(content) for path, content in descriptions.items() if not path.exists()})
+    if original.parent.resolve() != image.parent.resolve() or image_stem(original) != stem.name:
+        write_files({stem.with_suffix(".tsv"): to_tsv(atlas.regions), image: atlas.label_image().to_bytes()})

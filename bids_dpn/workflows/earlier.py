@@ -27,6 +27,8 @@ def _dropped(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
             dropped.append(" ".join([flag(name), *lacking]))
     dropped += [f"{flag(name)} {earlier[name]}" for name in COUNTS if earlier.get(name, 0) > now[name]]
     dropped += [flag(name) for name in FILES if name in earlier and name not in now]
+    if now.get("skip_attribution") and earlier and not earlier.get("skip_attribution"):
+        dropped.append("attribution")
     return dropped
 
 

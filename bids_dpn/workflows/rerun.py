@@ -17,7 +17,8 @@ def _stamp(dataset: Dataset, config: Config) -> Stamp:
     for name in (config.atlas, config.embedding_model, config.caption_model):
         if name and Path(name).exists():
             named.append(Path(name))
-    return Stamp(dataset, options, named)
+    given = sorted(config.model_fields_set - NO_EFFECT)  # an option that is not given may be taken from the series
+    return Stamp(dataset, options | {"given": given}, named)
 
 
 def run_group_unless_done(dataset: Dataset, config: Config) -> tuple[int, list[Path]]:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bids_dpn.io.files import read_json
 from tests.helpers import (
     LABELS,
     NAMES,
@@ -59,6 +60,7 @@ def test_asking_for_less_under_one_name_keeps_the_earlier_results_and_says_so(ap
     assert "--controls motion, --behavior iq" in app(f"group {QUICK} --analysis-name main")
     assert next(folder.glob("kept/earlier/*_controls.tsv")).read_text() == controls
     assert (folder / "kept/earlier/group_main.html").exists() and results_in(out).read("controls").empty
+    assert "had attribution" in app(FAST, "--analysis-name main")
 
 
 BREAKAGES = {
@@ -184,3 +186,69 @@ def test_workers_end_with_a_killed_parent(tmp_path):
     while any(map(is_running, workers)) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert len(workers) == 2 and not any(map(is_running, workers))
+
+
+def test_naming_a_default_is_a_change_where_the_series_were_made_otherwise(app, data, out):
+    app("participant --smoothing 0 --atlas", make_study(data))
+    app(FAST)
+    assert "Nothing has changed" in app(FAST)
+    app(FAST, "--smoothing 6")
+    assert results_in(out).summary()["Cleaning"]["smoothing"] == 6
+
+
+def test_a_change_in_the_linked_preprocessed_dataset_is_seen(app, data, out):
+    make_series(data, 8)
+    for sidecar in data.rglob("*_timeseries.json"):
+        sidecar.unlink()
+    write(data / "dataset_description.json", {"DatasetLinks": {"preprocessed": "../fmriprep"}})
+    for tr in (2, 1.5):
+        for folder in data.glob("sub-*"):
+            name = f"{folder.name}/func/{folder.name}_task-film_space-{SPACE}_desc-preproc_bold.json"
+            write(data.parent / "fmriprep" / name, {"RepetitionTime": tr})
+        app(FAST)
+        assert results_in(out).summary()["RepetitionTime"] == tr
+
+
+def test_a_damaged_sidecar_of_ours_mends_itself(app, data, out):
+    app("participant --smoothing 0 --atlas", make_study(data, 6))
+    sidecar = next(out.glob("sub-01/func/*_timeseries.json"))
+    whole = sidecar.read_text()
+    write(sidecar, whole[:50])
+    assert prepare(data).sample.people["included"].all() and sidecar.read_text() == whole
+
+
+def test_what_the_user_adds_beside_the_series_is_kept_and_is_no_run(app, data, out):
+    app("participant --atlas", atlas := make_study(data, 6))
+    description = write(out / "atlas-Toy_description.json", {"License": "CC0"})
+    write(out / "sub-01/log/sub-01_notes.json", {"Rating": "good"})
+    app("participant --atlas", atlas)
+    table = next(out.glob("tpl-*/anat/*.tsv"))
+    write(table, tsv(table).assign(colour="red"))
+    app("participant --atlas", table.with_suffix(".nii.gz"))
+    assert "CC0" in description.read_text() and "colour" in tsv(table)
+    for folder in data.glob("sub-*"):
+        shutil.rmtree(folder)
+    assert len(prepare(data).sample.runs) == 6
+
+
+def test_dropped_images_keep_their_exclusion_and_their_start_time(app, data, out):
+    atlas = make_study(data, 6)
+    make_run(data, fd=3.0)
+    app("participant --atlas", atlas)
+    for sidecar in out.glob("sub-*/func/*_timeseries.json"):  # as 0.1.0 wrote them
+        write(sidecar, {key: value for key, value in read_json(sidecar).items() if key != "StartTime"})
+    for image in data.rglob("*_bold.nii.gz"):
+        write(image.with_name(image.name.replace(".nii.gz", ".json")), {"RepetitionTime": 2, "StartTime": 1})
+        image.unlink()
+        image.symlink_to("dropped")
+    assert "sub-01_task-film is excluded" in app("participant --atlas", atlas)
+    assert prepare(data).sample.cohort.films()[0].times[0] == 1
+
+
+def test_the_configuration_repeats_the_analysis_after_another_atlas_is_added(app, data, out, tmp_path):
+    make_series(data, 8)
+    app(FAST)
+    for path in list(data.rglob("*atlas-Toy*")):
+        shutil.copy(path, path.with_name(path.name.replace("Toy", "Other")))
+    app("group --config-file", results_in(out).folder / "config.toml", output=tmp_path / "again")
+    assert tables_in(tmp_path / "again") == tables_in(out)

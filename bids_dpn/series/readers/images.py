@@ -1,21 +1,12 @@
 """Finding the sidecars of the images that another app's series was made from, which hold its timing."""
 
-import os
 from pathlib import Path
 
 from bids_dpn.io.names import Name
-from bids_dpn.io.sidecars import inherited, raw_folders
-from bids_dpn.series.readers.layout import GRID, description
+from bids_dpn.io.sidecars import inherited, preprocessed_folders, raw_folders
+from bids_dpn.series.readers.layout import GRID
 
 OF_IMAGE = ("reconstruction", "part", "echo")
-
-
-def _preprocessed(root: Path) -> list[Path]:
-    """List the folders that a derivative names, or holds, as its preprocessed input."""
-    links = description(root).get("DatasetLinks")
-    link = links.get("preprocessed") if isinstance(links, dict) else None
-    folders = [root / link.removeprefix("file://")] if isinstance(link, str) else []
-    return [folder for folder in (*folders, root / "sourcedata" / "fmriprep") if os.access(folder, os.R_OK | os.X_OK)]
 
 
 def _of_images(name: Name, folder: Path) -> list[Path]:
@@ -33,6 +24,6 @@ def _of_images(name: Name, folder: Path) -> list[Path]:
 def image_sidecars(name: Name, root: Path) -> list[Path]:
     """List them from the nearest on: beside the series, in the preprocessed dataset, and in the raw one."""
     sidecars = _of_images(name, name.path.parent) + inherited(name, (root,), "_bold.json")
-    for folder in _preprocessed(root):
+    for folder in preprocessed_folders(root):
         sidecars += _of_images(name, folder / name.path.parent.relative_to(root))
     return sidecars + [path for path in inherited(name, tuple(raw_folders(root)), "_bold.json") if path.is_file()]
