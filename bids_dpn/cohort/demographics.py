@@ -19,7 +19,7 @@ def welch(a: pd.Series, b: pd.Series) -> tuple[float, float]:
 
 
 def _mean_and_sd(values: pd.Series) -> str | None:
-    return f"{values.mean():.4g} ± {values.std():.3g}" if values.count() > 1 else None
+    return f"{values.mean():.4g} ± {round(values.std(), 12):.3g}" if values.count() > 1 else None
 
 
 def _counts(values: pd.Series) -> str:
