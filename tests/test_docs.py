@@ -50,7 +50,7 @@ def test_links_between_the_docs_lead_somewhere():
 @pytest.mark.parametrize(
     "example",
     re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL),
-    ids=["network", "estimator"],
+    ids=["findings", "network", "estimator"],
 )
 def test_the_api_examples_run(example):
     assert "assert" in example
@@ -62,11 +62,13 @@ def run_page(page, root, settings, *more):
     config = write(root / "c.toml", f"width = 2\nmax_epochs = 1\nfolds = 2\nig_steps = 2\nnprocs = 1\n{settings}")
     for line in (line for name, line in COMMANDS if name == page):
         words = [f"{root}{word}" if word.startswith("/") else word for word in shlex.split(line)[1:]]
-        assert cli.main.run([*words, "--config-file", str(config), *more]) == 0, line
+        if "--config-file" not in words:
+            words += ["--config-file", str(config)]
+        assert cli.main.run([*words, *more]) == 0, line
     return len(list(root.glob("out*/group_*.html")))
 
 
-@pytest.mark.parametrize(("page", "commands", "reports"), [("README.md", 2, 1), ("tutorial.md", 8, 6)])
+@pytest.mark.parametrize(("page", "commands", "reports"), [("README.md", 2, 1), ("tutorial.md", 9, 7)])
 def test_the_quick_start_and_the_tutorial_run_as_written(page, commands, reports, tmp_path):
     assert sum(name == page for name, _ in COMMANDS) == commands
     for name, first in (("data", 1), ("other", 21)):
@@ -105,7 +107,9 @@ def test_the_recipes_for_public_datasets_run_as_written(tmp_path):
             pd.DataFrame(rng.normal(size=(40, 4)), columns=["#1", "#2", "#3", "#7"]),
         )
     images = f"atlas = '{make_atlas(tmp_path / 'atlas')}'"
-    assert run_page("data.md", tmp_path, f"model = 'dualpath'\nskip_attribution = true\n{images}") == 8
+    settings = f"model = 'dualpath'\nskip_attribution = true\n{images}"
+    assert run_page("data.md", tmp_path, settings) == 7
+    assert run_page("other-apps.md", tmp_path, settings) == 8
 
 
 def test_the_papers_commands_run_as_written(tmp_path):
