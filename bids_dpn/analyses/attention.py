@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from bids_dpn.analyses.contrast import held_out_design
 from bids_dpn.analyses.facts import NoEventsFacts
 from bids_dpn.analyses.film import Screen, joined
+from bids_dpn.analyses.held_out import held_out_design
 from bids_dpn.analyses.result import Result
 from bids_dpn.attribution import events
 from bids_dpn.attribution.summaries import Attributions

@@ -1,30 +1,15 @@
-"""Where the groups differ in attribution: by region, by network, and in each person's fingerprint."""
+"""Which regions and networks carry the prediction, and whether the groups' fingerprints differ."""
 
 import pandas as pd
 
 from bids_dpn.analyses.facts import ContrastFacts
+from bids_dpn.analyses.held_out import held_out_design
 from bids_dpn.analyses.result import Result
 from bids_dpn.attribution.contrast import contrast_tables
 from bids_dpn.attribution.summaries import PATHS, Attributions
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.missingness import MISSING_PREFIX
-from bids_dpn.stats.groups import Design, distance_test
-
-FEWEST_IN_A_GROUP = 2
-
-
-def held_out_design(sample: Sample, runs: pd.DataFrame, seed: int) -> Design | None:
-    """Return the design that compares the labelled owners of some explained runs, if they can be compared."""
-    folds = runs.groupby("participant_id")["fold"].first()
-    people = sample.members.assign(fold=folds).dropna(subset=["label", "fold"])
-    if min((people["label"] == label).sum() for label in (0, 1)) < FEWEST_IN_A_GROUP:
-        return None
-    # Lacking a region changes all of a person's attribution, so people are compared with those who lack the same ones.
-    lacking = sample.missingness.filter(like=MISSING_PREFIX).loc[people.index] > 0
-    people = people.assign(stratum=[row.tobytes() for row in lacking.to_numpy()])
-    covariates = sample.cohort.confounds.assign(**sample.missingness).loc[people.index]
-    design = Design.of(people, covariates, seed, always=list(sample.missingness))
-    return design if design.testable else None
+from bids_dpn.stats.groups import distance_test
 
 
 def contrast_attribution(sample: Sample, attributions: Attributions, seed: int) -> Result:

@@ -4,10 +4,12 @@ Constants are recorded too, so that a report that is rebuilt by a later version 
 """
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
+
+Verdict = Literal["brain", "confounded", "none"]
 
 
 class Facts(BaseModel):
@@ -68,6 +70,19 @@ class TrainingFacts(Facts):
     epochs: list[int]
     early_stopping: list[bool]
     thresholds: list[float]
+
+
+class VerdictFacts(Facts):
+    """Whether the model predicts beyond the confounds (brain), predicts but not clearly so (confounded), or does not.
+
+    `brain_auc` is that of the score from the series alone, and `beyond_confounds_p` that score's one-sided p given the
+    confounds. It is None where they leave nothing to compare.
+    """
+
+    verdict: Verdict
+    brain_auc: float
+    brain_auc_interval: tuple[float, float]
+    beyond_confounds_p: float | None
 
 
 class TransferFacts(Facts):

@@ -7,8 +7,10 @@ import pandas as pd
 
 from bids_dpn.analyses.facts import ModelFacts, PermutationFacts, TrainingFacts
 from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.verdict import judge
 from bids_dpn.attribution.held_out import Explainers, early_attribution
 from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.propensity import alike_in_confounds
 from bids_dpn.cohort.target import Target
 from bids_dpn.evaluation import metrics
 from bids_dpn.evaluation.engine import Engine, Fit
@@ -106,7 +108,7 @@ def cross_validate(sample: Sample, scheme: Scheme, ig_steps: int | None = None) 
     first_predictions = predictions[(predictions["model"] == options.model) & (predictions["repeat"] == 1)]
     return Performance(
         tables=tables,
-        facts=_facts(scheme, first_fits),
+        facts=(*_facts(scheme, first_fits), *judge(sample, predictions, options.model, tables["metrics"], scheme.seed)),
         fits=first_fits,
         predictions=first_predictions,
         explainers=explainers,
@@ -118,12 +120,13 @@ def _mean_auc(predictions: pd.DataFrame) -> float:
 
 
 def permutation_test(scheme: Scheme, observed: pd.DataFrame) -> Result:
-    """Repeat the first cross-validation, with any search, on labels permuted within site."""
+    """Repeat the first cross-validation, with any search, on labels permuted among people with alike confounds."""
     cohort, splits = scheme.engine.cohort, scheme.splits()
+    blocks = alike_in_confounds(cohort)
     fits = []
     for number in range(1, scheme.options.permutations + 1):
         rng = np.random.default_rng([scheme.seed, number])  # a seed each, so that asking for more reuses these
-        (order,) = permutations(cohort.people["site"].to_numpy(), cohort.families, 1, rng)
+        (order,) = permutations(blocks, cohort.families, 1, rng)
         permuted = scheme.fits(scheme.options.model, splits, labels=cohort.labels[order])
         fits += [replace(fit, repeat=number) for fit in permuted]
     fits, _ = scheme.tuned(fits)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bids_dpn.analyses.film import Screen
 from bids_dpn.analyses.findings.run import find_in_signal
+from bids_dpn.analyses.held_out import has_both_groups
 from bids_dpn.analyses.result import Result
 from bids_dpn.atlas.networks import UNASSIGNED
 from bids_dpn.cohort.assembly import Sample
@@ -16,7 +17,6 @@ from bids_dpn.cohort.timing import LAG, Film
 
 log = logging.getLogger(__name__)
 
-FEWEST_IN_A_GROUP = 2
 MOST_KINDS = 40  # of event, in one regression. A film's series have few more degrees of freedom than that.
 
 
@@ -73,7 +73,7 @@ def _announce(tables: dict[str, pd.DataFrame]) -> None:
 def find_signal_differences(sample: Sample, screen: Screen, seed: int) -> Result:
     """Test the series of everyone who has a label. Saved models may score a cohort that has too few for that."""
     labels = sample.cohort.people["label"]
-    if min((labels == label).sum() for label in (0, 1)) < FEWEST_IN_A_GROUP:
+    if not has_both_groups(labels):
         return Result()
     cohort = sample.cohort.subset(np.flatnonzero(labels.notna()))
     conditions = {film.label: conditions_of(film, screen, cohort.tr) for film in cohort.films()}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,17 @@ from bids_dpn.analyses.performance import score_tables
 from bids_dpn.analyses.provenance import Provenance
 from bids_dpn.analyses.result import Result
 from bids_dpn.analyses.trained import TrainedModels
+from bids_dpn.analyses.verdict import judge
 from bids_dpn.attribution.held_out import Explainers
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.cohort.splits import fewest_families
 from bids_dpn.errors import listing
-from bids_dpn.evaluation.engine import decided
+from bids_dpn.evaluation.engine import Engine, decided
 from bids_dpn.evaluation.metrics import BOOTSTRAPS
+from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Workspace
+from bids_dpn.io.files import digest
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.kinds import KINDS
 from bids_dpn.models.saved import SavedModel
@@ -30,6 +34,7 @@ from bids_dpn.types import Array
 log = logging.getLogger(__name__)
 
 ENSEMBLE = "ensemble"
+FEWEST_FAMILIES = 3  # in each group, for the confounds baseline
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,25 +87,38 @@ def _covariate_differences(encoding: dict[str, dict[str, Any]], covariates: pd.D
             yield f"The models have not seen {name} {listing(sorted(unseen))}, which enters as all zeros."
 
 
-def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, workspace: Workspace, seed: int) -> Transfer:
+def _confounds_baseline(scheme: Scheme) -> list[pd.DataFrame]:
+    """Cross-validate the confounds among this cohort's labelled people, if each group has a few families."""
+    engine = scheme.engine
+    positions = np.flatnonzero(engine.cohort.people["label"].notna())
+    labelled = engine.cohort.subset(positions)
+    if not len(labelled) or fewest_families(labelled.strata, labelled.families) < FEWEST_FAMILIES:
+        return []
+    scheme = replace(scheme, engine=Engine(labelled, digest(engine.key, positions), engine.workspace))
+    return scheme.engine.run(scheme.fits("confounds", scheme.random_splits()), "Cross-validating the confounds")
+
+
+def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, scheme: Scheme) -> Transfer:
     """Score each person with every model that never saw them, and with those models' mean logit."""
-    cohort, people = sample.cohort, sample.members
+    cohort, people, seed = sample.cohort, sample.members, scheme.seed
     description = trained.models[0].description()
     name = description["Spec"]["model"]
     allowed = trained.may_score(people, loaded).to_numpy()
-    each = _by_each_model(cohort, trained, allowed, workspace).assign(model=name)
+    each = _by_each_model(cohort, trained, allowed, scheme.engine.workspace).assign(model=name)
     ensemble = each.groupby("participant_id", as_index=False).mean(numeric_only=True).assign(model=ENSEMBLE, fold="all")
     majority = ensemble[["participant_id", "fold"]].assign(
         model="majority", fused=logit(each["prevalence"].mean()), threshold=0.5
     )
-    predictions = decided(pd.concat([ensemble, each, majority], ignore_index=True)).assign(repeat=1)
+    overlap = int((~allowed.all(axis=1)).sum())
+    predictions = decided(pd.concat([ensemble, each, majority])).assign(repeat=1, cross_validated=overlap > 0)
     predictions = predictions.join(people[["label", "family"]], on="participant_id")
+    predictions = pd.concat([predictions, *_confounds_baseline(scheme)], ignore_index=True)
 
     notes = [
         *_series_differences(trained.study, sample, loaded),
         *_covariate_differences(description["Covariates"], cohort.covariates),
     ]
-    if overlap := int((~allowed.all(axis=1)).sum()):
+    if overlap:
         notes.append(
             f"{overlap} participants share an id, a family or a series with the training cohort, and are scored only "
             "by models that did not train on them."
@@ -115,8 +133,10 @@ def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, workspace: 
         bootstraps=BOOTSTRAPS,
         model_constants=KINDS[name].constants(),
     )
+    tables = score_tables(predictions, ENSEMBLE, people, cohort.target, seed)
+    verdict = judge(sample, predictions, ENSEMBLE, tables["metrics"], seed) if "metrics" in tables else []
     return Transfer(
-        tables=score_tables(predictions, ENSEMBLE, people, cohort.target, seed),
-        facts=(model_facts, TransferFacts(notes=notes)),
+        tables=tables,
+        facts=(model_facts, TransferFacts(notes=notes), *verdict),
         explainers=[[tuple(trained.models[index] for index in np.flatnonzero(row)) for row in allowed]],
     )

@@ -1,4 +1,4 @@
-"""Where the groups differ in signed attribution, by region and by network."""
+"""Which regions and networks carry the prediction: where attribution to the positive class is higher in that class."""
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,8 @@ def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame) 
 def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Compare each path's (people, regions) between the groups, correcting over all paths and regions at once.
 
-    NaN marks a person who lacks a region.
+    The test is one-sided. A region with a negative t works against the prediction, as one does that the model uses
+    only to cancel noise. NaN marks a person who lacks a region.
 
     Returns the table `contrast` and, where the regions form several networks, `enrichment`.
     """
@@ -50,8 +51,8 @@ def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFr
     means = pd.DataFrame(values).groupby(design.labels).mean()
     table["difference"] = means.loc[1] - means.loc[0]
     table["t"] = t
-    table["p"] = p_value(np.abs(t), np.abs(null).T)
-    table["p_corrected"] = corrected(np.abs(t), np.abs(null))
+    table["p"] = p_value(t, null.T)
+    table["p_corrected"] = corrected(t, null)
     table["significant"] = table["p_corrected"] <= ALPHA
     tables = {"contrast": table}
     if described["network"].nunique() > 1:

@@ -88,29 +88,44 @@ def motion_around(displacement: pd.DataFrame, tr: float) -> Array | None:
     return means.to_numpy()[after:].T
 
 
+def _search(
+    log_attention: Array, design: Design, motion: Array | None, free: Array, tests: int
+) -> tuple[Array, Array, pd.DataFrame]:
+    """Return t and p at each volume, and the clusters among the `free` volumes, which also give the baseline."""
+    baseline = pd.DataFrame(log_attention[:, free]).median(axis=1).to_numpy()[:, None]
+    t, null = t_statistics(log_attention - baseline, design, motion)
+    df = design.degrees_of_freedom
+    if motion is not None:
+        df -= 1
+    threshold = stats.t.isf(ALPHA / 2, df)
+
+    events = _clusters(t[None], free & (np.abs(t[None]) > threshold))
+    null_clusters = _clusters(null, free & (np.abs(null) > threshold))
+    largest_masses = null_clusters.groupby("row")["mass"].max().reindex(range(len(null)), fill_value=0)
+    p_corrected = (tests * p_value(events["mass"].to_numpy(), largest_masses.to_numpy())).clip(max=1)
+    return t, 2 * stats.t.sf(np.abs(t), df), events.assign(p_corrected=p_corrected, significant=p_corrected <= ALPHA)
+
+
 def by_cluster_mass(
     attention: Array, design: Design, motion: Array | None = None, tests: int = 1
 ) -> tuple[Array, Array, pd.DataFrame]:
     """Return the adjusted t and p at each volume, and every stretch of p < 0.05 with the corrected p of its mass.
 
     `attention`, (people, volumes), sums to one, so a real event lowers it everywhere else. Its logarithm, less the
-    median over time, has no such coupling, and is what is tested. `motion` is each person's around each volume, and
-    `tests` is the number of run labels that share the error rate.
+    median over time, is what is tested. A strong event still shifts that median, so the rest is searched again against
+    the median of the rest. `motion` is each person's around each volume, and `tests` is the number of films that share
+    the error rate.
     """
     log_attention = np.log(attention.clip(min=1e-30))
-    log_attention = log_attention - np.nanmedian(log_attention, axis=1, keepdims=True)
-    t, null = t_statistics(log_attention, design, motion)
-    df = design.degrees_of_freedom
-    if motion is not None:
-        df -= 1
-    p = 2 * stats.t.sf(np.abs(t), df)
-    threshold = stats.t.isf(ALPHA / 2, df)
-
-    events = _clusters(t[None], np.abs(t[None]) > threshold)
-    null_clusters = _clusters(null, np.abs(null) > threshold)
-    largest_masses = null_clusters.groupby("row")["mass"].max().reindex(range(len(null)), fill_value=0)
-    p_corrected = (tests * p_value(events["mass"].to_numpy(), largest_masses.to_numpy())).clip(max=1)
-    events = events.assign(p_corrected=p_corrected, significant=p_corrected <= ALPHA)
+    free = np.ones(attention.shape[1], bool)
+    t, p, events = _search(log_attention, design, motion, free, tests)
+    if events["significant"].any():
+        strongest = events.nlargest(1, "mass")
+        free[strongest["start"].item() : strongest["stop"].item()] = False
+        if free.any():
+            t_rest, p_rest, others = _search(log_attention, design, motion, free, tests)
+            t, p = np.where(free, t_rest, t), np.where(free, p_rest, p)
+            events = pd.concat([strongest, others]).sort_values("start", ignore_index=True)
     return t, p, _trimmed(_without_echoes(events), t)
 
 

@@ -119,6 +119,7 @@ class Engine:
             control=job.spec.control,
             repeat=job.repeat,
             fold=job.fold,
+            cross_validated=True,
         )
         return decided(table) if "fused" in table else table
 

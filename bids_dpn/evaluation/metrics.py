@@ -9,11 +9,13 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from bids_dpn.cohort.target import Target
+from bids_dpn.stats.groups import WIDENING
 from bids_dpn.stats.permutation import bootstrap_counts
-from bids_dpn.stats.separation import auc
+from bids_dpn.stats.separation import auc, auc_interval
 from bids_dpn.types import Array
 
 BOOTSTRAPS = 1000
+Z_95 = 1.96
 COMPARED = ("accuracy", "balanced_accuracy", "auc")
 FOLD = ["repeat", "fold"]
 
@@ -30,17 +32,33 @@ def scores_by(predictions: pd.DataFrame, target: Target, keys: list[str]) -> pd.
     return pd.DataFrame(rows)
 
 
-def _over_folds(scores: Array) -> dict[str, float]:
+def _over_folds(scores: Array, widening: float) -> dict[str, float]:
     """Summarise one metric, (folds, 1 + bootstrap samples), whose first column is the sample as it was observed."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a metric may be NaN in every fold
         means = np.nanmean(scores, axis=0)
         sd = np.nanstd(scores[:, 0], ddof=1)
-        low, high = np.nanpercentile(means[1:], [2.5, 97.5])
+        ends = np.nanpercentile(means[1:], [2.5, 97.5])
+    low, high = (means[0] + widening * (ends - means[0])).clip(0, 1)
     return {"value": means[0], "sd": sd, "ci_low": low, "ci_high": high}
 
 
+def _for_few_cases(summary: dict[str, float], predictions: pd.DataFrame, widening: float) -> dict[str, float]:
+    """Stretch an AUC's interval to what the sizes of the classes allow. Repeats see the same people, so one counts."""
+    first = predictions[predictions["repeat"] == predictions["repeat"].min()]
+    sizes = pd.crosstab(first["fold"], first["label"]).reindex(columns=[1, 0], fill_value=0)
+    sizes = sizes[sizes.all(axis=1)]
+    if sizes.empty:
+        return summary
+    low, high = auc_interval(summary["value"], sizes[1].to_numpy(), sizes[0].to_numpy(), widening * Z_95)
+    return summary | {"ci_low": min(low, summary["ci_low"]), "ci_high": max(high, summary["ci_high"])}
+
+
 def summarise(predictions: pd.DataFrame, target: Target, seed: int, keys: tuple[str, ...] = ("model",)) -> pd.DataFrame:
-    """Return each metric's mean and SD over folds, and a 95% interval of that mean from resampling families."""
+    """Return each metric's mean and SD over folds, and a 95% interval of that mean from resampling families.
+
+    Where predictions are `cross_validated`, each fold's model learned the other folds' labels, which can double the
+    variance (see `stats.groups`). Their intervals are widened for that.
+    """
     families = pd.Index(predictions["family"].unique())
     counts = bootstrap_counts(len(families), BOOTSTRAPS, np.random.default_rng(seed))
     family_weights = np.vstack([np.ones(len(families)), counts])
@@ -50,9 +68,12 @@ def summarise(predictions: pd.DataFrame, target: Target, seed: int, keys: tuple[
         for _, fold in group.groupby(FOLD):
             weights = family_weights[:, families.get_indexer(fold["family"])]
             by_fold.append(target.metrics(fold, weights))
+        widening = WIDENING if group["cross_validated"].any() else 1.0
         for metric in by_fold[0]:
-            scores = np.stack([fold[metric] for fold in by_fold])
-            rows.append({**dict(zip(keys, key, strict=True)), "metric": metric, **_over_folds(scores)})
+            summary = _over_folds(np.stack([fold[metric] for fold in by_fold]), widening)
+            if metric == "auc":
+                summary = _for_few_cases(summary, group, widening)
+            rows.append({**dict(zip(keys, key, strict=True)), "metric": metric, **summary})
     return pd.DataFrame(rows)
 
 

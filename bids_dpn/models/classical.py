@@ -6,7 +6,9 @@ computes them for any cohort. Baselines are never saved; only their predictions 
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.missingness import filled_volumes, missing_regions
 from bids_dpn.models.adjustment import for_features
+from bids_dpn.models.calibration import EVEN, InnerFolds, inner_folds, logistic_weights, threshold_for
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import flatten, tangent, whitener
 from bids_dpn.stats.encoding import Encoding
@@ -24,6 +27,7 @@ from bids_dpn.types import Array
 
 Features = Callable[[Cohort], Array]  # returns (people, features)
 
+CALIBRATION_FOLDS = 3
 FILLER_SCALE = 2.0  # gives a region that half of the people lack an SD of one
 SMALLEST_PROBABILITY = 1e-6  # keeps the logit of a unanimous vote finite
 
@@ -83,27 +87,50 @@ def _sites(cohort: Cohort) -> Array:
     return cohort.people["site"].fillna("n/a").to_numpy(str)
 
 
+def _logits(classifier: Any, features: Array) -> Array:
+    if hasattr(classifier, "decision_function"):
+        return classifier.decision_function(features).astype("f8")
+    probabilities = classifier.predict_proba(features)[:, 1]
+    return logit(probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)).astype("f8")
+
+
 class ClassicalModel:
-    """A baseline, fitted on `train` with the features and the classifier of its `ModelKind`."""
+    """A baseline, fitted on `train` with the features and the classifier of its `ModelKind`.
+
+    A threshold other than a half needs true probabilities, so the scores are then calibrated on inner folds.
+    """
 
     def __init__(self, spec: Spec, train: Cohort, seed: int) -> None:
         self.decodes_site = spec.kind.decodes_site
         self.features: Features = resolve_name(spec.kind.features)(train)
         features = self.features(train)
         self.adjust = for_features(spec.control, features, train)
-        targets = _sites(train) if self.decodes_site else train.labels
-        self.classifier = resolve_name(spec.kind.builder)(seed, len(train))
+        features = self.adjust(features, train)
+        self.build = partial(resolve_name(spec.kind.builder), seed)
+        self.classifier = self._fitted(features, _sites(train) if self.decodes_site else train.labels)
+        self.slope, self.intercept, self.threshold = 1.0, 0.0, EVEN
+        if self.decodes_site or not spec.kind.follows_threshold_rule:
+            return
+        self.threshold = threshold_for(train.labels)
+        if self.threshold != EVEN:
+            self._calibrate(features, train.labels, inner_folds(train, CALIBRATION_FOLDS, seed))
+
+    def _fitted(self, features: Array, targets: Array) -> Any:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.classifier.fit(self.adjust(features, train), targets)
+            return self.build(len(targets)).fit(features, targets)
+
+    def _calibrate(self, features: Array, labels: Array, inner: InnerFolds) -> None:
+        if not inner:
+            return
+        scores = [_logits(self._fitted(features[train], labels[train]), features[test]) for train, test in inner]
+        held_out = np.concatenate([test for _, test in inner])
+        slopes, self.intercept = logistic_weights(np.concatenate(scores)[:, None], labels[held_out], penalty=1.0)
+        self.slope = slopes[0]
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
         """Return each person's logit as `fused`; or, where site is decoded, whether it was `correct`."""
         features = self.adjust(self.features(cohort), cohort)
         if self.decodes_site:
             return pd.DataFrame({"correct": self.classifier.predict(features) == _sites(cohort)})
-        if hasattr(self.classifier, "decision_function"):
-            logits = self.classifier.decision_function(features)
-        else:
-            probabilities = self.classifier.predict_proba(features)[:, 1]
-            logits = logit(probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
-        return pd.DataFrame({"fused": logits.astype("f8"), "threshold": 0.5})
+        logits = self.slope * _logits(self.classifier, features) + self.intercept
+        return pd.DataFrame({"fused": logits, "threshold": self.threshold})

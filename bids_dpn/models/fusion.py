@@ -81,6 +81,7 @@ class DualPathConn(Network):
     """
 
     paths = ("global", "attention", "connectivity")
+    paths_see_covariates = False
     weights: Tensor
     offset: Tensor
 

@@ -55,6 +55,8 @@ class ModelKind:
         For any other model, ``(training cohort) ->`` a function from a cohort to (people, features).
     decodes_site
         Whether the model predicts each person's site, and not their label.
+    follows_threshold_rule
+        Whether a rare class is called above its prevalence. Only `majority`, which names the larger class, does not.
     default_covariates
         Those of the automatically chosen covariates that a network may be given; None allows them all.
     recipe
@@ -75,6 +77,7 @@ class ModelKind:
     trainer: str = "bids_dpn.models.training:train"
     features: str = "bids_dpn.models.classical:correlations"
     decodes_site: bool = False
+    follows_threshold_rule: bool = True
     default_covariates: tuple[str, ...] | None = None
     recipe: Mapping[str, Any] = field(default_factory=dict)
     search_space: Mapping[str, SearchRange] = field(default_factory=dict)
@@ -189,6 +192,7 @@ KINDS: dict[str, ModelKind] = {
         role="reference",
         builder="bids_dpn.models.classifiers:majority",
         features="bids_dpn.models.classical:no_features",
+        follows_threshold_rule=False,
         training_cost=0,
     ),
     "confounds": ModelKind(

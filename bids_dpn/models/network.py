@@ -26,6 +26,7 @@ class Network(nn.Module):
     """
 
     paths: tuple[str, ...] = ("global",)
+    paths_see_covariates = True
 
     def path_logits(self, x: Tensor, lengths: Lengths, covariates: Tensor) -> Tensor:
         """Map packed runs (volumes, regions) and covariates (runs, n) to logits (runs, paths)."""

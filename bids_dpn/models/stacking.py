@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from scipy import linalg, optimize, special
+from scipy import linalg
 
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.cohort.splits import fewest_families, seed_for, stratified
+from bids_dpn.cohort.splits import seed_for
+from bids_dpn.models.calibration import InnerFolds, inner_folds, logistic_weights
 from bids_dpn.models.crops import train_on_crops
 from bids_dpn.models.fusion import MEMBERS, Connectivity, DualPathConn
 from bids_dpn.models.spec import Spec
@@ -19,13 +20,9 @@ from bids_dpn.models.tangent import flatten, tangent, unflatten, whitener
 from bids_dpn.models.training import Data, Trained, person_logits
 from bids_dpn.types import Array
 
-InnerFolds = list[tuple[Array, Array]]  # positions of the training and the held-out people
-
 SMOOTHING_SECONDS = 1.5  # the SD of the Gaussian that weighs a volume's neighbours, for connectivity
 PENALTIES = (0.03, 0.1, 0.3, 1, 3, 10)  # of ridge, in units of a participant's mean squared distance from the mean
 FUSION_PENALTY = 0.5
-SMALLEST_WEIGHT = 1e-3  # keeps the fused ranking and maps defined where no path predicts anything
-BALANCED_WITHIN = 0.1  # classes count as balanced where the prevalence is this near a half
 
 
 def _ridge(gram: Array, labels: Array, penalty: float) -> tuple[Array, float]:
@@ -66,28 +63,6 @@ def _tuned_ridge(features: Array, labels: Array, inner: InnerFolds) -> tuple[Arr
     return weights, intercept - float(weights @ mean), scores[best]
 
 
-def _logistic(scores: Array, labels: Array, penalty: float) -> tuple[Array, float]:
-    """Fit logistic regression on (people, scores), and return its weights, none negative, and its intercept.
-
-    The ridge penalty is on the standardised weights. A score that never varies gets no weight.
-    """
-    mean, sd = scores.mean(axis=0), scores.std(axis=0)
-    sd = np.where(sd > 1e-6, sd, np.inf)
-    design = np.column_stack([np.ones(len(labels)), (scores - mean) / sd])
-
-    def loss_and_gradient(beta: Array) -> tuple[float, Array]:
-        logits = design @ beta
-        penalised = np.r_[0, beta[1:]]  # all but the intercept
-        loss = np.logaddexp(0, logits).sum() - labels @ logits + penalty * penalised @ penalised / 2
-        gradient = design.T @ (special.expit(logits) - labels) + penalty * penalised
-        return loss, gradient
-
-    bounds = [(None, None)] + [(SMALLEST_WEIGHT, None)] * scores.shape[1]
-    beta = optimize.minimize(loss_and_gradient, np.zeros(design.shape[1]), jac=True, bounds=bounds).x
-    weights = beta[1:] / sd
-    return weights, beta[0] - weights @ mean
-
-
 @torch.no_grad()
 def _fit_connectivity(path: Connectivity, cohort: Cohort, inner: InnerFolds) -> Array:
     """Fit the connectivity path in place, and return each person's logit from their inner fold."""
@@ -102,7 +77,7 @@ def _fit_connectivity(path: Connectivity, cohort: Cohort, inner: InnerFolds) -> 
 
     tangents = (flatten(tangent(run, path.whitening)).cpu().numpy() for run in smoothed_runs())
     weights, intercept, scores = _tuned_ridge(cohort.per_person(tangents, "f4"), cohort.labels, inner)
-    slopes, _ = _logistic(scores[:, None], cohort.labels, penalty=1.0)
+    slopes, _ = logistic_weights(scores[:, None], cohort.labels, penalty=1.0)
     to_logits = max(slopes[0], 1.0)
     path.weight.copy_(unflatten(torch.from_numpy(to_logits * weights)))
     path.bias.fill_(to_logits * intercept)
@@ -126,40 +101,19 @@ def _fit_members(network: DualPathConn, cohort: Cohort, inner: InnerFolds, spec:
     return logits
 
 
-def _inner_folds(cohort: Cohort, seed: int) -> InnerFolds:
-    """Return a fold for each member; fewer, or none, where a class has too few families."""
-    strata = cohort.strata
-    n_folds = min(MEMBERS, fewest_families(strata, cohort.families))
-    if n_folds < 2:
-        return []
-    splits = stratified(strata, cohort.families, n_folds, seed)
-    return [(train, test) for train, test in splits.values() if len(set(strata[train])) == 2 and len(test) > 0]
-
-
-def _threshold(labels: Array) -> float:
-    """Return the probability above which a person is called positive.
-
-    A rare class's calibrated probability seldom passes a half. Its prevalence is the cut that serves both classes best.
-    """
-    prevalence = float(labels.mean())
-    if abs(prevalence - 0.5) <= BALANCED_WITHIN:
-        return 0.5
-    return prevalence
-
-
 def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> Trained:
     """Fit the three paths and the covariates apart, then fuse their inner-fold scores by logistic regression."""
     cohort = data.cohort
-    inner = _inner_folds(cohort, seed)
+    inner = inner_folds(cohort, MEMBERS, seed)
     member_logits = _fit_members(network, cohort, inner, spec, seed)
     connectivity_logits = _fit_connectivity(network.connectivity, cohort, inner)
     slopes, intercept, covariate_scores = _tuned_ridge(data.covariates.copy(), cohort.labels, inner)
 
     scores = np.column_stack([member_logits, connectivity_logits, covariate_scores])
-    weights, bias = _logistic(scores, cohort.labels, FUSION_PENALTY)
+    weights, bias = logistic_weights(scores, cohort.labels, FUSION_PENALTY)
     path_weights, covariate_weight = weights[:-1], weights[-1]
     offset = np.r_[bias + covariate_weight * intercept, covariate_weight * slopes]
     network.weights.copy_(torch.from_numpy(path_weights))
     network.offset.copy_(torch.from_numpy(offset))
     network.eval()
-    return Trained(spec.max_epochs, threshold=_threshold(cohort.labels))
+    return Trained(spec.max_epochs)

@@ -42,15 +42,10 @@ class Data:
 
 
 class Trained(NamedTuple):
-    """What a trainer reports.
-
-    `epochs` were run, and `early_stopping` tells whether an inner fold chose which one to keep. A person is called
-    positive where their probability is above `threshold`.
-    """
+    """What a trainer reports: the `epochs` that were run, and whether an inner fold chose which one to keep."""
 
     epochs: int
     early_stopping: bool = False
-    threshold: float = 0.5
 
 
 class Stage(NamedTuple):

@@ -15,6 +15,7 @@ class Summary:
     findings: FindingsFacts | None
     model: facts.ModelFacts | None
     training: facts.TrainingFacts | None
+    verdict: facts.VerdictFacts | None
     transfer: facts.TransferFacts | None
     permutation: facts.PermutationFacts | None
     controls: facts.ControlFacts | None
@@ -33,6 +34,7 @@ class Summary:
             findings=FindingsFacts.within(content),
             model=facts.ModelFacts.within(content),
             training=facts.TrainingFacts.within(content),
+            verdict=facts.VerdictFacts.within(content),
             transfer=facts.TransferFacts.within(content),
             permutation=facts.PermutationFacts.within(content),
             controls=facts.ControlFacts.within(content),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bids_dpn.analyses.verdict import CHANCE
 from bids_dpn.cohort.missingness import MISSING_PREFIX
 from bids_dpn.errors import listing
 from bids_dpn.formats import SPLINE
@@ -11,7 +12,11 @@ from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.stats.groups import ALPHA
 
-CHANCE = 0.5  # the AUC of guessing
+ANSWERS = {
+    "brain": "Brain activity tells the groups apart.",
+    "confounded": "The groups could be told apart, but not clearly better with brain activity than without it.",
+    "none": "The groups could not be told apart.",
+}
 UNEVEN_EXCLUSION = 0.1  # difference between the shares that the groups lost
 FEW_EXCLUSIONS = 2  # so few can fall unevenly by luck
 
@@ -30,18 +35,13 @@ def _beats_chance(ci_low: float) -> bool:
 
 
 def answer(summary: Summary, tables: Tables) -> str:
-    """Say whether the groups can be told apart. The brain gets the credit only for a clear gain over the confounds."""
+    """Say whether the groups can be told apart. Results of 0.1.0 have no verdict, and so credit nothing."""
+    if summary.verdict:
+        return ANSWERS[summary.verdict.verdict]
     auc = _auc(tables["metrics"], summary.model.model) if summary.model else None
     if auc is None:
         return ""
-    if not _beats_chance(auc["ci_low"]):
-        return "The groups could not be told apart."
-    gain = rows_where(tables["comparisons"], baseline="confounds", metric="auc")
-    if gain.empty:
-        return "The groups could be told apart."
-    if gain["ci_low"].item() > 0:
-        return "Brain activity tells the groups apart."
-    return "The groups could be told apart, but not clearly better with brain activity than without it."
+    return "The groups could be told apart." if _beats_chance(auc["ci_low"]) else ANSWERS["none"]
 
 
 def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
@@ -69,6 +69,19 @@ def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator
         yield caution
 
 
+def _difference_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
+    """Name the usual confounds in which the groups differ, short of being confounded with them."""
+    differing = rows_where(demographics[demographics["p"] < ALPHA], confounded=False)["variable"]
+    names = [name for name in ("age", "sex", "site") if name in differing.to_numpy() and name != summary.study.target]
+    if not names:
+        return
+    caution = f"The groups differ in {listing(names)}."
+    if summary.findings:
+        unadjusted = [name for name in names if name not in summary.findings.findings_adjusted_for]
+        caution += f" No test adjusts for {listing(unadjusted)}." if unadjusted else " The tests adjust for that."
+    yield caution
+
+
 def _findings_cautions(summary: Summary) -> Iterator[str]:
     if summary.findings and summary.findings.inseparable_confounds:
         confounds = " or ".join(summary.findings.inseparable_confounds)
@@ -90,7 +103,7 @@ def _motion_cautions(summary: Summary, tables: Tables) -> Iterator[str]:
     if (motion_test["p"] < ALPHA).any():
         caution = "The groups differ in head motion."
         if summary.findings and "mean_fd" in summary.findings.findings_adjusted_for:
-            caution += " The tests of the signal adjust for it."
+            caution += " The tests adjust for that."
         if len(rows_where(tables["predictions"], model="confounds")):
             caution += " The confounds baseline shows how much motion and the covariates predict alone."
         yield caution
@@ -130,6 +143,7 @@ def cautions(summary: Summary, tables: Tables) -> list[str]:
         *_score_cautions(tables["metrics"], summary.model.model if summary.model else ""),
         *_findings_cautions(summary),
         *_confound_cautions(summary, tables["demographics"]),
+        *_difference_cautions(summary, tables["demographics"]),
         *_motion_cautions(summary, tables),
         *_data_cautions(summary, tables["demographics"]),
         *_exclusion_cautions(tables["cohort"]),

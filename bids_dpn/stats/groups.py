@@ -10,7 +10,6 @@ root of two.
 """
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,7 +20,6 @@ from scipy.spatial.distance import pdist, squareform
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.linear import basis, residuals, unit, within
 from bids_dpn.stats.permutation import p_value, permutations
-from bids_dpn.stats.separation import separates
 from bids_dpn.types import Array
 
 ALPHA = 0.05
@@ -48,24 +46,15 @@ class Design:
     widening: float = WIDENING
 
     @classmethod
-    def of(
-        cls,
-        people: pd.DataFrame,
-        covariates: pd.DataFrame,
-        seed: int,
-        count: int = PERMUTATIONS,
-        always: Collection[str] = (),
-    ) -> Self:
-        """Build from label, fold and family.
+    def of(cls, people: pd.DataFrame, covariates: pd.DataFrame, seed: int, count: int = PERMUTATIONS) -> Self:
+        """Build from label, fold and family, adjusting for every covariate that varies.
 
-        A covariate that nearly separates the groups is not adjusted for, unless it is among `always`. With a
-        column `stratum`, people are compared only with others of their stratum.
+        With a column `stratum`, people are compared only with others of their stratum.
         """
         labels = people["label"].to_numpy().astype(int)
         folds, _ = pd.factorize(people["fold"])
         families, _ = pd.factorize(people["family"])
-        varying = [name for name, values in covariates.items() if values.nunique() > 1]
-        usable = [name for name in varying if name in always or not separates(covariates[name], labels)]
+        usable = [name for name, values in covariates.items() if values.nunique() > 1]
 
         blocks = folds
         if "site" in usable:
@@ -157,27 +146,28 @@ def distance_test(values: Array, design: Design) -> dict[str, float]:
     """Test whether people lie farther from the other group than from their own.
 
     `values` is (people, columns). Only people of one fold are compared, since they share a model. Pairs are not
-    independent, so labels are permuted. Returns the mean distances `within` and `between` the groups, and `p`.
+    independent, so labels are permuted. Returns the root mean square distances `within` and `between` the groups, and
+    `p`. Both groups weigh the same in `within`, so one that is only noisier leaves the two equal.
     """
     values = design.standardised(values, by_column=False) / np.sqrt(values.shape[1])
-    signs = 2.0 * np.vstack([design.labels, design.labels[design.orders]]) - 1  # the first row is the observed one
+    positive = np.vstack([design.labels, design.labels[design.orders]]).astype(
+        "f8"
+    )  # the first row is the observed one
 
-    # A pair's product of signs is 1 within a group and -1 between the groups. So a plain sum over the pairs, plus or
-    # minus the signed sum, is twice the sum over the pairs within or between.
-    distance_sum, n_pairs = 0.0, 0.0
-    signed_distance_sum, signed_n_pairs = np.zeros(len(signs)), np.zeros(len(signs))
+    # For pairs of positives, of negatives, and of one of each: (3, 1 + permutations)
+    squares, pairs = np.zeros((2, 3, len(positive)))
     for fold in np.unique(design.folds):
         members = design.folds == fold
-        distances = squareform(pdist(values[members]))
-        fold_signs = signs[:, members]
-        distance_sum += distances.sum()
-        n_pairs += distances.size - len(distances)
-        signed_distance_sum += ((fold_signs @ distances) * fold_signs).sum(axis=1)
-        signed_n_pairs += fold_signs.sum(axis=1) ** 2 - len(distances)
-    mean_within = (distance_sum + signed_distance_sum) / (n_pairs + signed_n_pairs).clip(min=1)
-    mean_between = (distance_sum - signed_distance_sum) / (n_pairs - signed_n_pairs).clip(min=1)
+        squared = squareform(pdist(values[members], "sqeuclidean"))
+        sides = positive[:, members], 1 - positive[:, members]
+        for kind, (first, second) in enumerate([(0, 0), (1, 1), (0, 1)]):
+            squares[kind] += ((sides[first] @ squared) * sides[second]).sum(axis=1)
+            pairs[kind] += sides[first].sum(axis=1) * (sides[second].sum(axis=1) - (first == second))
+    means = squares / pairs.clip(min=1)
+    groups_with_pairs = (pairs[:2] > 0).sum(axis=0).clip(min=1)
+    mean_within, mean_between = means[:2].sum(axis=0) / groups_with_pairs, means[2]
 
     gaps = mean_between - mean_within
     gaps -= gaps[1:].mean()  # so that the null is widened about its centre
     p = p_value(gaps[0], design.widening * gaps[1:])
-    return {"within": mean_within[0], "between": mean_between[0], "p": float(p)}
+    return {"within": np.sqrt(mean_within[0]), "between": np.sqrt(mean_between[0]), "p": float(p)}

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import optimize
 from sklearn.metrics import roc_auc_score
 
 from bids_dpn.types import Array
@@ -30,3 +31,26 @@ def separates(values: pd.Series, labels: Array) -> bool:
     if not pd.api.types.is_numeric_dtype(values):
         values = _share_of_positives(values, labels)
     return abs(auc(labels, values.to_numpy("f8")) - 0.5) >= SEPARATING_AUC - 0.5
+
+
+def _auc_variance(value: float, positives: Array, negatives: Array) -> Array:
+    """Return the variance of an AUC whose true value is this (Hanley and McNeil's, as Newcombe made it symmetric)."""
+    shared = (1 - value) / (2 - value) + value / (1 + value)
+    return value * (1 - value) * (1 + ((positives + negatives) / 2 - 1) * shared) / (positives * negatives)
+
+
+def auc_interval(value: float, positives: Array, negatives: Array, z: float) -> tuple[float, float]:
+    """Return the true AUCs from which a mean over folds of these sizes lies within `z` standard errors.
+
+    Each candidate is judged by its own variance, which at 0.5 is that of Mann and Whitney's test. So the interval holds
+    with few cases, where a bootstrap's is too narrow, and at an AUC of 1, where a bootstrap's is empty.
+    """
+
+    def excess(candidate: float) -> float:
+        variance = _auc_variance(candidate, positives, negatives).sum() / len(positives) ** 2
+        return abs(value - candidate) - z * np.sqrt(variance)
+
+    inside = float(np.clip(value, 1e-9, 1 - 1e-9))
+    low = optimize.brentq(excess, 0, inside) if excess(0) > 0 else 0.0
+    high = optimize.brentq(excess, inside, 1) if excess(1) > 0 else 1.0
+    return low, high

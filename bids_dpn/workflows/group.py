@@ -56,7 +56,7 @@ def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace:
 
     # Can the brain predict the target?
     if plan.trained:
-        scored = transfer(sample, loaded, plan.trained, workspace, seed)
+        scored = transfer(sample, loaded, plan.trained, scheme)
         yield scored
         performance, explainers = None, scored.explainers
     elif config.trains:

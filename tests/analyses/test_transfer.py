@@ -23,7 +23,7 @@ def trained(tmp_path_factory):
 def applied(trained, data):
     """Return the new cohort, and how the saved models score it."""
     study = prepare(data, trained_model=trained.plan.folder)
-    return study, transfer(study.sample, study.loaded, study.plan.trained, study.workspace, 0)
+    return study, transfer(study.sample, study.loaded, study.plan.trained, study.scheme)
 
 
 def by_fold_models(result):

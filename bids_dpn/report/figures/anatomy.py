@@ -59,9 +59,9 @@ def top_regions(views: list[View], regions: pd.DataFrame, group: str, top: int) 
 def contrast(views: list[View], tests: pd.DataFrame) -> Figure:
     """Paint how strongly each region carries the prediction. The scale has one hue, since the sign is no direction."""
     tests = tests.set_index("index")
-    size = tests["t"].abs()
+    size = tests["t"].clip(lower=0)
     scale = ScalarMappable(mpl.colors.Normalize(0, size.max() or 1.0), "Purples")
-    return brain(views, size, tests["significant"], scale, "|t|")
+    return brain(views, size, tests["significant"], scale, "t")
 
 
 def networks(by_network: pd.DataFrame, by_system: pd.DataFrame, groups: list[str]) -> Figure:

@@ -1,0 +1,34 @@
+"""Sorting people into blocks within which the confounds hardly predict the group."""
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+from bids_dpn.cohort.data import Cohort
+from bids_dpn.stats.encoding import Encoding
+from bids_dpn.types import Array
+
+PEOPLE_IN_A_BLOCK = 12  # at least, where a cell is cut by propensity
+
+
+def alike_in_confounds(cohort: Cohort) -> Array:
+    """Return a number that people share if their categorical confounds are equal and their odds of being a case alike.
+
+    Permuting labels within them keeps what the confounds say of the label. Relatives get their family's mean odds.
+    """
+    confounds = cohort.confounds.assign(**cohort.covariates)
+    varying = confounds.loc[:, confounds.nunique() > 1]
+    if varying.empty:
+        return np.zeros(len(cohort), int)
+    categorical = [name for name, values in varying.items() if values.dtype.kind not in "fiu" or values.nunique() == 2]
+    cells = pd.Series(0, varying.index)
+    if categorical:
+        cells = varying.groupby(categorical, dropna=False).ngroup()
+    if len(categorical) == varying.shape[1]:
+        return cells.to_numpy()
+
+    encoded = Encoding.fit(varying).apply(varying)
+    odds = LogisticRegression(max_iter=1000).fit(encoded, cohort.labels).decision_function(encoded)
+    by_cell = pd.Series(odds, varying.index).groupby(cohort.families).transform("mean").groupby(cells)
+    slices = (by_cell.transform("size") // PEOPLE_IN_A_BLOCK).clip(lower=1)
+    return pd.factorize(cells * len(cohort) + np.ceil(by_cell.rank(pct=True) * slices))[0]
