@@ -41,12 +41,9 @@ class Dataset:
 
     def cleaned(self, added: np.ndarray | float = 0.0) -> Self:
         """Add to the series, and pass them through the default cleaning."""
-        people, volumes, regions = self.series.shape
-        columns = (self.series + added).swapaxes(0, 1).reshape(volumes, -1)
-        columns = clean(columns, np.empty((volumes, 0)), np.zeros(volumes, bool), TR, BAND)
-        return replace(
-            self, series=np.nan_to_num(columns).astype("f4").reshape(volumes, people, regions).swapaxes(0, 1)
-        )
+        volumes = self.series.shape[1]
+        runs = [clean(run, np.empty((volumes, 0)), np.zeros(volumes, bool), TR, BAND) for run in self.series + added]
+        return replace(self, series=np.array(runs, "f4"))
 
     def cohort(self) -> Cohort:
         """Pack the series, with what is known of each volume."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter1d
 
 from benchmarks.findings.datasets import TR, Dataset, draw
 from bids_dpn.series.cleaning import repair
@@ -42,18 +43,29 @@ def twenty_and_eighty(source: Drawer, _: np.random.Generator) -> Dataset:
     return replace(data, people=data.people.assign(label=(np.arange(100) < 20).astype(int)))
 
 
-def unequal_noise(source: Drawer, rng: np.random.Generator) -> Dataset:
-    """Give the 20 white noise and three shared sources of their own, and roll everyone in time.
+def _noisier(data: Dataset, members: np.ndarray, rng: np.random.Generator) -> Dataset:
+    """Roll everyone in time, and give some people slow noise and three shared sources of their own.
 
     Their edges then truly differ, so those are not counted.
     """
-    data = twenty_and_eighty(source, rng)
     series = np.array([np.roll(run, rng.integers(len(run)), axis=0) for run in data.series])
-    _, volumes, regions = series.shape
-    sources = series[rng.integers(100, size=(20, 3)), ::-1, rng.integers(regions, size=(20, 3))]
-    series[:20] += sources.swapaxes(1, 2) @ rng.normal(0, 0.4, (3, regions))
-    series[:20] += rng.normal(0, 0.5, (20, volumes, regions))
+    count, (people, volumes, regions) = members.sum(), series.shape
+    sources = series[rng.integers(people, size=(count, 3)), ::-1, rng.integers(regions, size=(count, 3))]
+    series[members] += sources.swapaxes(1, 2) @ rng.normal(0, 0.4, (3, regions))
+    series[members] += standardised(gaussian_filter1d(rng.normal(size=(count, volumes, regions)), 2, axis=1))
     return replace(data, series=standardised(series))
+
+
+def noisier_twenty(source: Drawer, rng: np.random.Generator) -> Dataset:
+    """Make the group of 20 noisier, with another covariance."""
+    data = twenty_and_eighty(source, rng)
+    return _noisier(data, data.positive, rng)
+
+
+def noisier_eighty(source: Drawer, rng: np.random.Generator) -> Dataset:
+    """Make the group of 80 noisier, with another covariance."""
+    data = twenty_and_eighty(source, rng)
+    return _noisier(data, ~data.positive, rng)
 
 
 def unequal_spread(source: Drawer, rng: np.random.Generator) -> Dataset:
@@ -123,18 +135,25 @@ def twelve_a_group(source: Drawer, _: np.random.Generator) -> Dataset:
     return replace(source(24, twins=False), confounds=["age", "sex", "mean_fd"])
 
 
+def twelve_twins_a_group(source: Drawer, _: np.random.Generator) -> Dataset:
+    """Return six pairs of twins in each group, with three confounds."""
+    return replace(source(24, twins=True), confounds=["age", "sex", "mean_fd"])
+
+
 DESIGNS = {
     design.__name__: design
     for design in (
         random_labels,
         families,
         twenty_and_eighty,
-        unequal_noise,
+        noisier_twenty,
+        noisier_eighty,
         unequal_spread,
         site_and_motion,
         unequal_runs,
         missing_and_repaired,
         twelve_a_group,
+        twelve_twins_a_group,
     )
 }
 
@@ -152,8 +171,8 @@ def null_dataset(folder: Path, design: str, seed: int, volumes: int, regions: in
 def rejections(folder: Path, design: str, seed: int, volumes: int, regions: int) -> dict[str, float]:
     """Tell, for each kind of test, whether it found anything in one dataset."""
     tables = null_dataset(folder, design, seed, volumes, regions).findings(seed, DRAWS)
-    found = {kind: float(tables[kind]["significant"].any()) for kind in KINDS}
-    if design == "unequal_noise":
+    found = {kind: float(kind in tables and tables[kind]["significant"].any()) for kind in KINDS}
+    if design.startswith("noisier"):
         found |= {"edges": np.nan, "networkedges": np.nan}
     return found
 

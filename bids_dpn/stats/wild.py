@@ -21,7 +21,7 @@ def random_signs(families: int, draws: int, rng: np.random.Generator) -> Array:
 
 
 def _by_family(model: Model) -> tuple[Array, Array]:
-    """Return each family's sum of the adjusted tested column: squared, and times the nuisance columns, (families, k)."""
+    """Sum the adjusted tested column by family: squared, (families,), and times the nuisance, (families, k)."""
     tested = residuals(model.tested, model.nuisance)
     return model.membership @ tested**2, model.membership @ (tested[:, None] * model.nuisance)
 

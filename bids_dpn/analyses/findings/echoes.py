@@ -12,7 +12,7 @@ from bids_dpn.stats.linear import unit
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
-ECHO_REACH = 10.0  # seconds from a response, beyond which its echo of the opposite sign fades
+ECHO_REACH = 10.0  # seconds from a brief response, beyond which its trough fades; a long one's is wider
 ECHO_FADING = 18.0  # seconds in which it then falls by a factor of e
 SKIRT = 4.0  # seconds beside a response in which it is still rising or falling
 
@@ -24,8 +24,8 @@ def echo_limits(duration: float, gaps: Array) -> tuple[Array, Array]:
     Echoes of its own sign are ripples, and its skirt. The numbers cover responses of 2 to 30 s in the usual bands, and
     a test checks them against the cleaning. A negative gap is a window that overlaps the response, and has no echo.
     """
-    fading = np.exp(-(gaps - ECHO_REACH).clip(0) / ECHO_FADING)
-    trough = 0.05 + (0.25 + 0.035 * duration) * fading
+    fading = np.exp(-(gaps - max(ECHO_REACH, duration * 2 / 3)).clip(0) / ECHO_FADING)
+    trough = 0.1 + (0.2 + 0.035 * duration) * fading
     ripple = np.where(gaps < SKIRT, 0.6, 0.1 + 0.007 * duration)
     apart = gaps >= 0
     return -trough * apart, ripple * apart
