@@ -9,7 +9,10 @@ import pandas as pd
 import pytest
 
 from bids_dpn.analyses.findings.design import Design
-from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.analyses.findings.search import Search
+from bids_dpn.analyses.findings.yardstick import Yardstick
+from bids_dpn.stats import wild
+from bids_dpn.stats.adjusted import fit
 from tests.findings.made_up import analyse, cohort_of, confounds_of, events, film_series, halves, noise
 
 TESTS = ["moments", "responses", "conditions", "synchrony", "edges", "networkedges"]
@@ -119,6 +122,13 @@ def test_films_share_one_error_rate_and_one_that_a_group_missed_is_skipped():
     assert (together >= alone).all() and (together > alone).any()
 
 
+def test_a_time_at_which_nobody_has_data_is_passed_over():
+    cohort = cohort_of(noise(1, regions=1))
+    cohort.volumes["repaired"] = np.tile(np.arange(80) < 70, 60)
+    (moment,) = analyse(cohort)[0]["moments"].itertuples()
+    assert moment.onset + moment.duration > 140 and np.isfinite(moment.effect)
+
+
 def test_at_rest_only_edges_are_tested():
     cohort = cohort_of(noise())
     tables, facts = analyse(replace(cohort, timing=cohort.timing.assign(time_locked=False)))
@@ -141,6 +151,16 @@ def test_p_values_are_uniform_when_the_smaller_group_is_noisier():
         strongest = max(yardstick.of_windows(search.weighted.z).max(), yardstick.of_responses(search.own.z).max())
         found.append(yardstick.p(strongest))
     assert np.mean(np.array(found) <= 0.05) <= 0.08 and 0.4 < np.median(found) < 0.6
+
+
+def test_a_noisy_groups_scores_get_back_what_the_mean_took_from_them():
+    labels = (np.arange(50) < 10).astype(int)
+    values = np.random.default_rng(0).normal(size=(50, 200)) * labels[:, None]
+    cohort = cohort_of(noise(people=50), labels)
+    model = Design.of(cohort, confounds_of(cohort), 0).model
+    fitted = fit(model, values)
+    restored = fitted.products + wild.lost_shares(model, labels[:, None] * 1.0) * fitted.total
+    np.testing.assert_allclose(restored, model.tested[:, None] * values, atol=1e-5)
 
 
 def test_the_findings_start_without_the_learning_libraries():

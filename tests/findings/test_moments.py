@@ -121,6 +121,14 @@ def test_groups_who_respond_differently_throughout_are_said_to():
     assert analyse(cohort_of(series))[1].differs_throughout == [""]
 
 
+def test_a_long_response_does_not_hide_a_brief_one_in_other_regions():
+    series = noise(7, regions=268, shared=0)
+    series[:30, 20:36, 0] += 1.1
+    series[:30, 26:28, 68:] += np.resize([0.25, -0.25], 200)
+    tables, _ = analyse(cohort_of(series, standardise=False))
+    assert tables["moments"][["onset", "duration"]].to_numpy().tolist() == [[40, 32], [52, 4]]
+
+
 def test_windows_are_scored_by_all_regions_by_one_sign_and_by_the_largest():
     z = np.array([[3.0, 0.5], [-4, -1], [2.5, 1], [1, 0]])
     np.testing.assert_allclose(window_scores(z), [[19.25, 0], [12, 0], [4, 1]])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_dpn.analyses.findings.design import ALPHA, Design
 from bids_dpn.stats import wild
-from bids_dpn.stats.adjusted import effect_sizes, fit
+from bids_dpn.stats.adjusted import Model, effect_sizes, fit
 from bids_dpn.types import Array
 
 VALUES_AT_ONCE = 1 << 18
@@ -31,31 +31,42 @@ def compare(values: Array, design: Design, rows: pd.DataFrame) -> Comparison:
     """
     scores = np.empty((len(design.signs), values.shape[1]), "f4")
     total, information = np.empty((2, values.shape[1]))
-    squares = np.zeros((len(scores), 1))
-    step = max(VALUES_AT_ONCE // len(values), 1)
-    blocks = [slice(start, start + step) for start in range(0, values.shape[1], step)]
     parts = []
-    for block in blocks:
+    for block in _blocks(values):
         fitted = fit(design.model, values[:, block])
         scores[:, block], total[block], information[block] = fitted.scores, fitted.total, fitted.information
-        squares += np.square(scores[:, block]).sum(axis=1, keepdims=True)
         means = {f"mean_{name}": known_mean(values[members, block]) for name, members in design.groups.items()}
         parts.append(effect_sizes(fitted).assign(**means))
     effects = pd.concat(parts, ignore_index=True)
-    tested = effects["effect"].notna().to_numpy()
+    table = rows.reset_index(drop=True).join(effects).assign(higher_in=design.higher_in(effects["effect"]))
 
-    lost = wild.lost_shares(design.model, squares)
-    power_sums = np.empty((2, values.shape[1]))
-    for block in blocks:
+    tested = effects["effect"].notna().to_numpy()
+    z = _standardise(scores, total, information * tested, design.model)
+    return Comparison(table, np.where(tested, z, np.nan), wild.largest_z(scores, design.flips))
+
+
+def _blocks(values: Array) -> list[slice]:
+    """Split the columns, so that what is computed from a large table is never as large."""
+    step = max(VALUES_AT_ONCE // len(values), 1)
+    return [slice(start, start + step) for start in range(0, values.shape[1], step)]
+
+
+def _standardise(scores: Array, total: Array, information: Array, model: Model) -> Array:
+    """Turn (families, columns) scores into parts of z, in place, and return z. Columns without information become 0."""
+    squares = np.zeros((len(scores), 1))
+    for block in _blocks(scores):
+        squares += np.square(scores[:, block]).sum(axis=1, keepdims=True)
+    lost = wild.lost_shares(model, squares)
+
+    power_sums = np.empty((2, len(total)))
+    for block in _blocks(scores):
         scores[:, block] += lost * total[block].astype("f4")
         power_sums[:, block] = wild.power_sums(scores[:, block])
-    own, fourth_powers = power_sums * tested
-    typical = information * own.sum() / max(information[tested].sum(), 1e-12)
+    own, fourth_powers = np.where(information > 0, power_sums, 0)
+    typical = information * own.sum() / max(information.sum(), 1e-12)
     scale = wild.reciprocal(np.sqrt(wild.moderated(own, typical, fourth_powers)))
     scores *= scale.astype("f4")
-
-    table = rows.reset_index(drop=True).join(effects).assign(higher_in=design.higher_in(effects["effect"]))
-    return Comparison(table, np.where(tested, total * scale, np.nan), wild.largest_z(scores, design.flips))
+    return total * scale
 
 
 def corrected(comparisons: Sequence[Comparison]) -> pd.DataFrame:

@@ -7,7 +7,8 @@ echo that is possible there has been taken out is what counts.
 
 import numpy as np
 
-from bids_dpn.analyses.findings.search import Z_THRESHOLD, Map
+from bids_dpn.analyses.findings.maps import Map
+from bids_dpn.analyses.findings.search import Z_THRESHOLD
 from bids_dpn.stats.linear import unit
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array

@@ -7,7 +7,8 @@ import numpy as np
 
 from bids_dpn.analyses.findings import echoes
 from bids_dpn.analyses.findings.design import ALPHA
-from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.analyses.findings.search import Search
+from bids_dpn.analyses.findings.yardstick import Yardstick
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 
@@ -53,7 +54,7 @@ class Picking:
         self.moments: list[Moment] = []
         self.weighted_z = search.weighted.z
         self.own_z = search.own.z
-        self._free = np.ones(len(search.windows), bool)  # windows that may yet give a moment
+        self._free = search.own.error.any(axis=1)  # windows that may yet give a moment
         self._free_alone = self._free.copy()  # those that may do so by one region's own signal
         self._taken = np.zeros(len(search.steps.totals), bool)
 

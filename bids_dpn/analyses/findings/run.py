@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_dpn.analyses.findings import film, held_out, responses, search
+from bids_dpn.analyses.findings import film, held_out, responses, search, weights
 from bids_dpn.analyses.findings.columns import as_correlations, corrected
 from bids_dpn.analyses.findings.conditions import compare_conditions, regressors
 from bids_dpn.analyses.findings.design import ALPHA, DRAWS, Design
@@ -13,9 +13,10 @@ from bids_dpn.analyses.findings.edges import edge_tables
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.analyses.findings.film import FilmSeries
 from bids_dpn.analyses.findings.moments import Picking
-from bids_dpn.analyses.findings.search import Search, Yardstick
+from bids_dpn.analyses.findings.search import Search
 from bids_dpn.analyses.findings.synchrony import compare_synchrony
 from bids_dpn.analyses.findings.timeline import timeline_tables
+from bids_dpn.analyses.findings.yardstick import Yardstick
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.data import Cohort
 
@@ -126,7 +127,7 @@ def _constants() -> dict[str, Any]:
         "alpha": ALPHA,
         "windows": list(search.WINDOWS),
         "z_threshold": search.Z_THRESHOLD,
-        "shrinkage": search.SHRINKAGE,
+        "shrinkage": weights.SHRINKAGE,
         "pointing_z": responses.POINTING_Z,
         "head_start": responses.HEAD_START,
         "motion_windows": [list(window) for window in film.MOTION_WINDOWS],

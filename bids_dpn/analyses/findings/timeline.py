@@ -12,7 +12,7 @@ from bids_dpn.analyses.findings.held_out import Halves
 from bids_dpn.analyses.findings.moments import Moment, Picking
 from bids_dpn.analyses.findings.overall import overall_response
 from bids_dpn.analyses.findings.responses import find_responses
-from bids_dpn.analyses.findings.search import Yardstick
+from bids_dpn.analyses.findings.yardstick import Yardstick
 from bids_dpn.types import Array
 
 DRAWN_REGIONS = 3
