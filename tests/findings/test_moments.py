@@ -123,7 +123,7 @@ def test_groups_who_respond_differently_throughout_are_said_to():
 
 def test_a_long_response_does_not_hide_a_brief_one_in_other_regions():
     series = noise(7, regions=268, shared=0)
-    series[:30, 20:36, 0] += 1.1
+    series[:30, np.r_[20:26, 28:36], 0] += 1.3
     series[:30, 26:28, 68:] += np.resize([0.25, -0.25], 200)
     tables, _ = analyse(cohort_of(series, standardise=False))
     assert tables["moments"][["onset", "duration"]].to_numpy().tolist() == [[40, 32], [52, 4]]
