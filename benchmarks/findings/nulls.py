@@ -1,12 +1,11 @@
 """How often each kind of test finds something where the labels mean nothing.
 
-python -m benchmarks.findings.nulls QTAB_DIR [--datasets 500] [--regions 268] [--volumes 200] [--designs NAME ...]
+python -m benchmarks.findings.nulls QTAB_DIR [--datasets 500] [--regions 268] [--volumes 200] [--designs NAME ...] [--peers]
 """
 
 import argparse
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from bids_dpn.series.cleaning import repair
 from bids_dpn.stats.linear import zscore
 
 DRAWS = 399
+PEER_DRAWS = 99
 KINDS = ("moments", "responses", "conditions", "synchrony", "edges", "networkedges")
 Drawer = Callable[..., Dataset]
 
@@ -168,13 +168,18 @@ def null_dataset(folder: Path, design: str, seed: int, volumes: int, regions: in
     return DESIGNS[design](source, rng)
 
 
-def rejections(folder: Path, design: str, seed: int, volumes: int, regions: int) -> dict[str, float]:
-    """Tell, for each kind of test, whether it found anything in one dataset."""
-    tables = null_dataset(folder, design, seed, volumes, regions).findings(seed, DRAWS)
-    found = {kind: float(kind in tables and tables[kind]["significant"].any()) for kind in KINDS}
-    if design.startswith("noisier"):
-        found |= {"edges": np.nan, "networkedges": np.nan}
-    return found
+def ours(data: Dataset, seed: int) -> dict[str, bool]:
+    """Tell, for each kind of test, whether it found anything."""
+    tables = data.findings(seed, DRAWS)
+    return {kind: kind in tables and tables[kind]["significant"].any() for kind in KINDS}
+
+
+def standard(data: Dataset, seed: int) -> dict[str, bool]:
+    """Tell the same of the standard tests, which know nothing of confounds, families or filler."""
+    from benchmarks.findings import peers
+
+    tests = {"moments": peers.cluster_test, "synchrony": peers.isc_test, "edges": peers.edge_test}
+    return {kind: len(test(data, seed, PEER_DRAWS)) > 0 for kind, test in tests.items()}
 
 
 if __name__ == "__main__":
@@ -185,9 +190,14 @@ if __name__ == "__main__":
     parser.add_argument("--regions", type=int, default=268)
     parser.add_argument("--volumes", type=int, default=200)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    parser.add_argument("--peers", action="store_true", help="test the standard tests instead")
     given = parser.parse_args()
-    print(f"% of {given.datasets} datasets with a finding: {', '.join(KINDS)}")
+    tester = standard if given.peers else ours
+    print(f"% of {given.datasets} datasets with a finding")
     for name in given.designs:
-        trial = partial(rejections, given.folder, name, volumes=given.volumes, regions=given.regions)
-        rates = pd.DataFrame(map(trial, range(given.first_seed, given.first_seed + given.datasets))).mean()
-        print(f"{name:22}", *(f"{100 * rate:5.1f}" for rate in rates), flush=True)
+        seeds = range(given.first_seed, given.first_seed + given.datasets)
+        found = [tester(null_dataset(given.folder, name, seed, given.volumes, given.regions), seed) for seed in seeds]
+        rates = pd.DataFrame(found).mean()
+        if name.startswith("noisier"):
+            rates = rates.drop(["edges", "networkedges"], errors="ignore")
+        print(f"{name:22}", *(f"{kind} {100 * rate:4.1f} " for kind, rate in rates.items()), flush=True)
