@@ -15,8 +15,9 @@ from bids_dpn.report import drawing, film, verdict
 from bids_dpn.report.figures.people import STABLE_RATIO
 from bids_dpn.report.html import write_html
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import read_tables
+from bids_dpn.report.tables import by_film, read_tables
 from bids_dpn.report.text.analysis import group_text
+from bids_dpn.report.text.findings import findings_summary, in_words, moment_sentence
 from bids_dpn.report.text.references import with_references
 
 
@@ -61,7 +62,8 @@ def write_report(folder: Path) -> Path:
     summary = Summary.of(results.summary())
     tables = read_tables(results)
     groups = _groups(tables["regions"], summary.study.levels)
-    scenes = film.scenes_on_timeline(folder, summary, tables)
+    films = by_film(tables)
+    scenes = film.scenes_on_timeline(folder, summary, tables["annotation"], films)
     methods = with_references(group_text(summary, tables))
     with rewriting(folder, "figures/*", "CITATION.md"):
         figures = drawing.save(results, drawing.analysis_figures(results, summary, tables, groups))
@@ -75,7 +77,12 @@ def write_report(folder: Path) -> Path:
         "figures": figures,
         "groups": groups,
         "scenes": scenes,
-        "event_scenes": film.scenes_by_event(tables["events"], scenes),
+        "event_scenes": film.scenes_by_stretch(tables["events"], "event", scenes),
+        "moment_scenes": film.scenes_by_stretch(tables["moments"], "moment", scenes),
+        "films": films,
+        "findings": findings_summary(summary, tables),
+        "moment_sentence": moment_sentence,
+        "in_words": in_words,
         "flow": _flow_chart(tables["cohort"], summary.study.levels),
         "answer": verdict.answer(summary, tables),
         "cautions": verdict.cautions(summary, tables),
@@ -93,6 +100,13 @@ def write_report(folder: Path) -> Path:
     return page_of(folder)
 
 
+def _findings_in(folder: Path) -> list[str]:
+    """Return the sentences that sum up the findings of a finished analysis."""
+    results = Results.open(folder)
+    by_test = findings_summary(Summary.of(results.summary()), read_tables(results))
+    return [sentence for sentences in by_test.values() for sentence in sentences]
+
+
 def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
     """Write the page that sets several tasks or segments side by side, and return its path.
 
@@ -107,6 +121,7 @@ def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
         "metrics": metrics,
         "figures": figures,
         "links": {name: page_of(analysis).name for name, analysis in pages.items()},
+        "findings": {name: _findings_in(analysis) for name, analysis in pages.items()},
     }
     write_html(page_of(folder), "comparison.html", context)
     return page_of(folder)
