@@ -1,6 +1,6 @@
 """How often each kind of test finds something where the labels mean nothing.
 
-python -m benchmarks.findings.nulls QTAB_DIR [--datasets 500] [--regions 268] [--volumes 200] [--designs NAME ...] [--peers]
+python -m benchmarks.findings.nulls QTAB_DIR [--datasets 500] [--regions 268] [--volumes 200] [--peers]
 """
 
 import argparse

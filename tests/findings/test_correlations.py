@@ -46,6 +46,17 @@ def test_a_response_to_one_condition_is_found_in_its_region():
     assert list(facts.skipped_findings) == ["condition credits"]
 
 
+def test_sources_that_describe_the_same_thing_do_not_dilute_each_other():
+    rated = events("rating", [12, 60, 110], 9)
+    both = pd.concat([EVENTS.assign(source="events"), rated.assign(source="ratings")])
+    cohort = cohort_of(noise())
+    together, alone = (analyse(cohort, {"": table})[0]["conditions"] for table in (both, rated))
+    together = together.query("condition == 'rating'").reset_index(drop=True)
+    np.testing.assert_allclose(together[["mean_positive", "effect"]], alone[["mean_positive", "effect"]])
+    assert (together["p_corrected"] >= alone["p_corrected"]).all()
+    assert (together["p_corrected"] > alone["p_corrected"]).any()
+
+
 def test_conditions_that_fill_the_film_between_them_can_be_tested():
     onsets = np.arange(-40, 160, 10.0)
     scenes = events(np.resize(["sad", "glad"], len(onsets)), onsets, 10)

@@ -23,6 +23,16 @@ def haemodynamic_response() -> Array:
     return response / response.sum()
 
 
+def by_source(events: pd.DataFrame) -> list[pd.DataFrame]:
+    """Split events by their `source`, if they have one. Each part gets a regression of its own.
+
+    Two sources may describe the same thing, as valence and emotions do, and would dilute each other.
+    """
+    if "source" not in events:
+        return [events]
+    return [part for _, part in events.groupby("source", sort=False, dropna=False)]
+
+
 def regressors(events: pd.DataFrame, times: Array) -> pd.DataFrame:
     """Convolve each condition of an events table, and return (volumes, conditions).
 

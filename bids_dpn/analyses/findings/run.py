@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_dpn.analyses.findings import film, held_out, responses, search, weights
 from bids_dpn.analyses.findings.columns import as_correlations, corrected
-from bids_dpn.analyses.findings.conditions import compare_conditions, regressors
+from bids_dpn.analyses.findings.conditions import by_source, compare_conditions, regressors
 from bids_dpn.analyses.findings.design import ALPHA, DRAWS, Design
 from bids_dpn.analyses.findings.edges import edge_tables
 from bids_dpn.analyses.findings.facts import FindingsFacts
@@ -39,8 +39,9 @@ def find_in_signal(
     """Test when, where and in which direction the series differ with the target. Everyone must have a label.
 
     `regions` has index, name and perhaps network. `confounds` has a row for each person, by id.
-    `conditions` has, by film label, events with onset, duration, condition and amplitude. With `adjust_motion`, tests
-    over time also adjust for motion around that time. A test that cannot run has no table, and a reason in the facts.
+    `conditions` has, by film label, events with onset, duration, condition, amplitude and perhaps source. With
+    `adjust_motion`, tests over time also adjust for motion around that time. A test that cannot run has no table, and
+    a reason in the facts.
     """
     regions = regions.filter(["index", "name", "network"]).reset_index(drop=True)
     design = Design.of(cohort, confounds, seed, draws)
@@ -110,11 +111,12 @@ def _condition_tables(
     for series in films:
         if series.label not in conditions:
             continue
-        predictors = regressors(conditions[series.label], series.times)
-        constant = predictors.columns[np.ptp(predictors.to_numpy(), axis=0) < 1e-6]
-        skipped |= {f"condition {name}": "it does not vary during the film" for name in constant}
-        if len(constant) < predictors.shape[1]:
-            comparisons += compare_conditions(series, predictors.drop(columns=constant), regions)
+        for events in by_source(conditions[series.label]):
+            predictors = regressors(events, series.times)
+            constant = predictors.columns[np.ptp(predictors.to_numpy(), axis=0) < 1e-6]
+            skipped |= {f"condition {name}": "it does not vary during the film" for name in constant}
+            if len(constant) < predictors.shape[1]:
+                comparisons += compare_conditions(series, predictors.drop(columns=constant), regions)
     if not comparisons:
         skipped["conditions"] = "there are no events or ratings that vary during the film"
         return {}
