@@ -54,7 +54,7 @@ class Picking:
         self.moments: list[Moment] = []
         self.weighted_z = search.weighted.z
         self.own_z = search.own.z
-        self._free = search.own.error.any(axis=1)  # windows that may yet give a moment
+        self._free = np.asarray(search.own.error.any(axis=1))  # windows that may yet give a moment
         self._free_alone = self._free.copy()  # those that may do so by one region's own signal
         self._taken = np.zeros(len(search.steps.totals), bool)
 
