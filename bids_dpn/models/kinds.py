@@ -130,7 +130,7 @@ KINDS: dict[str, ModelKind] = {
         training_methods=(
             "The networks were trained with AdamW ({settings}) for {epochs} of one cycle, on crops that blend "
             "two participants of one class, with crops and attention drawn to any moment at which the training "
-            "classes' mean responses differed."
+            "classes' mean responses differed. Attention is therefore no evidence independent of those means."
         ),
         constant_names={"members": "bids_dpn.models.fusion:MEMBERS"},
     ),

@@ -71,3 +71,13 @@ def test_enrichment_needs_a_network_to_stand_out_from_the_brain():
     table = contrast_tables({"fused": values}, DESIGN, regions)["enrichment"]
     assert table["significant"].tolist() == [0, 1, 0, 0]
     assert table.loc[1, ["top_regions", "expected"]].tolist() == [6, 3]
+
+
+def test_a_long_event_makes_no_second_one_and_hides_none():
+    rng, cases = np.random.default_rng(0), PEOPLE["label"].to_numpy() == 1
+    logits = ndimage.gaussian_filter1d(rng.normal(size=(len(PEOPLE), 100)), 2, axis=1) * 3
+    logits[cases, 60:95] += 5
+    assert len(events.by_cluster_mass(special.softmax(logits, axis=1), DESIGN)[2].query("significant")) == 1
+    logits[cases, 10:25] += 3
+    found = events.by_cluster_mass(special.softmax(logits, axis=1), DESIGN)[2].query("significant")
+    assert found["sign"].tolist() == [1, 1]

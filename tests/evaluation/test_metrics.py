@@ -10,6 +10,7 @@ from bids_dpn.cohort.splits import by_column, stratified
 from bids_dpn.cohort.target import Target
 from bids_dpn.evaluation import metrics
 from bids_dpn.evaluation.engine import decided
+from bids_dpn.stats.separation import auc_interval
 
 
 def predictions(rng, count=100, effect=1.0):
@@ -17,6 +18,7 @@ def predictions(rng, count=100, effect=1.0):
     table = pd.DataFrame(
         {"label": label, "fused": (rng.normal(size=count) + effect * label).round(1), "threshold": 0.5}
     )
+    table["cross_validated"] = False
     return decided(table.assign(model="m", repeat=1, fold=np.arange(count) % 4, family=np.arange(count)))
 
 
@@ -46,6 +48,32 @@ def test_the_interval_covers_the_true_auc():
         [metrics.summarise(predictions(rng, 160), Target(), 0).query("metric == 'auc'") for _ in range(100)]
     )
     assert 0.88 <= ((rows["ci_low"] < truth) & (truth < rows["ci_high"])).mean() < 1
+
+
+@pytest.mark.parametrize(("people", "cases"), [(100, 50), (100, 10)])
+def test_with_random_labels_a_cross_validated_interval_seldom_lies_above_chance(people, cases):
+    rng, fold = np.random.default_rng(0), np.arange(people) % 5
+    label = (np.arange(people) < cases) * 1
+    table = pd.DataFrame({"label": label, "fold": fold, "family": range(people), "repeat": 1, "threshold": 0.5})
+    drawn = []
+    for number in range(150):
+        x = rng.normal(size=(people, 30))
+        directions = [x[(fold != k) & (label == 1)].mean(0) - x[(fold != k) & (label == 0)].mean(0) for k in range(5)]
+        drawn.append(table.assign(model=number, fused=(x * np.array(directions)[fold]).sum(1), cross_validated=True))
+    rows = metrics.summarise(decided(pd.concat(drawn)), Target(), 0).query("metric == 'auc'")
+    assert (rows["ci_low"] > 0.5).mean() <= 0.04
+    assert rows["value"].std() > 1.15 * np.sqrt((people / 5 + 1) / (12 * cases * (people - cases) / 5))
+
+
+@pytest.mark.parametrize(("positives", "negatives"), [(5, 40), (30, 30)])
+def test_the_interval_reaches_chance_exactly_where_mann_and_whitneys_test_does_not_reject(positives, negatives):
+    rng = np.random.default_rng(0)
+    found = stats.mannwhitneyu(
+        rng.normal(1, size=positives), rng.normal(size=negatives), method="asymptotic", use_continuity=False
+    )
+    value, z = found.statistic / (positives * negatives), stats.norm.isf(found.pvalue / 2)
+    assert auc_interval(value, np.array([positives]), np.array([negatives]), z)[0] == pytest.approx(0.5, abs=1e-6)
+    assert 0.5 < auc_interval(1.0, np.array([positives]), np.array([negatives]), 1.96)[0] < 1
 
 
 def test_the_corrected_t_test_widens_the_paired_one():

@@ -170,3 +170,24 @@ def test_a_control_leaves_a_missing_region_at_zero(control):
 def test_a_model_trained_on_cuda_predicts_the_same_on_the_cpu(name):
     model = fit(small(name), cohort := make_cohort(), 0, "cuda")
     np.testing.assert_allclose(NeuralModel.load(*model.dump(), "cpu").predict(cohort), model.predict(cohort), atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["tangent", "ridge", "svm"])
+def test_a_baseline_that_ranks_a_rare_class_rightly_calls_it_too(model):
+    labels = (np.arange(160) % 5 == 0) * 1
+    cohort = make_cohort(160, labels=labels, regions=30, effect=1.2)
+    predicted = fit(Spec.of(model, {}), cohort.subset(np.arange(80)), 0).predict(cohort.subset(np.arange(80, 160)))
+    called = 1 / (1 + np.exp(-predicted["fused"])) > predicted["threshold"]
+    balanced_accuracy = (called[labels[80:] == 1].mean() + 1 - called[labels[80:] == 0].mean()) / 2
+    assert set(predicted["threshold"]) == {0.2}
+    assert balanced_accuracy > auc(labels[80:], predicted["fused"]) - 0.15 > 0.55
+
+
+@pytest.mark.parametrize("model", ["dualpath", "dualpath-conn", "stdnn"])
+def test_every_network_has_that_threshold_and_a_score_that_no_covariate_moves(model):
+    cohort = make_cohort(30, labels=(np.arange(30) % 5 == 0) * 1)
+    fitted = fit(Spec.of(model, {"width": 4, "max_epochs": 1, "screen": False}), cohort, 0)
+    predicted = fitted.predict(cohort)
+    swapped = fitted.predict(replace(cohort, covariates=cohort.covariates[::-1].set_axis(cohort.covariates.index)))
+    assert set(predicted["threshold"]) == {0.2}
+    assert predicted["brain"].equals(swapped["brain"]) and not predicted["fused"].equals(swapped["fused"])

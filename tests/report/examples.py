@@ -72,8 +72,8 @@ def cohort(lost_patients=0, lost_controls=0, mean_fd=0.1, size=20):
     return people
 
 
-def demographics(confounded=(), motion_p=0.5):
-    table = pd.DataFrame({"variable": ["age", "sex", "mean_fd"], "p": [0.001, 0.5, motion_p]})
+def demographics(confounded=(), motion_p=0.5, age_p=0.5):
+    table = pd.DataFrame({"variable": ["age", "sex", "mean_fd"], "p": [age_p, 0.5, motion_p]})
     return table.assign(confounded=table["variable"].isin(confounded))
 
 

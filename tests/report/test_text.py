@@ -101,7 +101,7 @@ def test_the_text_follows_the_options_and_the_tables(options, changed_tables, ex
 
 def test_a_transfer_claims_no_training_and_no_step_that_did_not_run():
     _, _, model = group_text(summary(Transfer=[]), tables())
-    assert "Nothing was fitted on this cohort: 2 saved" in model and "Adam" not in model
+    assert "No network was fitted on this cohort: 2 saved" in model and "Adam" not in model
 
 
 @pytest.mark.parametrize(

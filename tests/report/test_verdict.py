@@ -16,30 +16,31 @@ CONFOUNDED = (
 MOTION = "The groups differ in head motion."
 
 
-def gains(**ci_lows):
-    rows = []
-    for baseline, ci_low in ci_lows.items():
-        rows += [(baseline, "accuracy", 0.3), (baseline, "auc", ci_low)]
-    return pd.DataFrame(rows, columns=["baseline", "metric", "ci_low"])
+@pytest.mark.parametrize(
+    ("recorded", "expected"),
+    [
+        ("brain", "Brain activity tells the groups apart."),
+        ("confounded", NOT_CLEARLY),
+        ("none", "The groups could not be told apart."),
+    ],
+)
+def test_the_headline_is_the_recorded_verdict(recorded, expected):
+    facts = summary(Verdict=recorded, BrainAuc=0.7, BrainAucInterval=[0.6, 0.8], BeyondConfoundsP=None)
+    assert verdict.answer(facts, tables()) == expected
 
 
 @pytest.mark.parametrize(
-    ("scores", "comparisons", "expected"),
+    ("scores", "expected"),
     [
-        (NOT_WRITTEN, NOT_WRITTEN, ""),
-        (metrics(dualpath=(nan, nan)), NOT_WRITTEN, ""),
-        (metrics(dualpath=(0.8, 0.5)), gains(confounds=0.1), "The groups could not be told apart."),
-        (metrics(dualpath=(0.8, nan)), NOT_WRITTEN, "The groups could not be told apart."),
-        (metrics(tangent=(0.9, 0.8), dualpath=(0.6, 0.4)), NOT_WRITTEN, "The groups could not be told apart."),
-        (metrics(dualpath=(0.8, 0.51)), NOT_WRITTEN, "The groups could be told apart."),
-        (metrics(dualpath=(0.8, 0.7)), gains(tangent=0.1), "The groups could be told apart."),
-        (metrics(dualpath=(0.8, 0.7)), gains(tangent=-0.1, confounds=0.01), "Brain activity tells the groups apart."),
-        (metrics(dualpath=(0.8, 0.7)), gains(tangent=0.1, confounds=0.0), NOT_CLEARLY),
-        (metrics(dualpath=(0.8, 0.7)), gains(confounds=nan), NOT_CLEARLY),
+        (NOT_WRITTEN, ""),
+        (metrics(dualpath=(nan, nan)), ""),
+        (metrics(dualpath=(0.8, 0.5)), "The groups could not be told apart."),
+        (metrics(tangent=(0.9, 0.8), dualpath=(0.6, 0.4)), "The groups could not be told apart."),
+        (metrics(dualpath=(0.8, 0.7), confounds=(0.5, 0.4)), "The groups could be told apart."),
     ],
 )
-def test_the_headline(scores, comparisons, expected):
-    assert verdict.answer(summary(), tables(metrics=scores, comparisons=comparisons)) == expected
+def test_without_a_verdict_the_brain_gets_no_credit(scores, expected):
+    assert verdict.answer(summary(), tables(metrics=scores)) == expected
 
 
 @pytest.mark.parametrize(
@@ -59,6 +60,7 @@ def test_the_headline(scores, comparisons, expected):
             {"cohort": cohort(lost_patients=1, mean_fd=[nan] * 3 + [0.1] * 37)},
             ["Head motion is unknown for 2 of 39 participants, so it was neither screened nor controlled for them."],
         ),
+        ({"demographics": demographics(age_p=0.01)}, ["The groups differ in age."]),
         ({"demographics": demographics(motion_p=0.05)}, []),
         (
             {"demographics": demographics(motion_p=0.04)},

@@ -73,11 +73,18 @@ def test_a_planted_difference_is_found_and_a_confounded_one_is_not():
     assert np.mean([distance_test(rng.normal(size=(200, 5)), design)["p"] <= 0.05 for _ in range(60)]) <= 0.08
 
 
-def test_the_target_and_what_is_confounded_with_it_are_not_adjusted_for():
-    people = pd.DataFrame({"label": [0, 1] * 20, "fold": "1", "family": range(40)})
-    covariates = pd.DataFrame(
-        {"sex": ["M", "F"] * 20, "age": 20 * people["label"] + np.arange(40) / 9, "mean_fd": np.arange(40.0)}
-    )
-    design = Design.of(people, covariates, 0, 9)
-    assert design.adjusted_for == ["mean_fd"] and design.testable
-    assert not Design.of(people.assign(fold=people["label"]), covariates, 0, 9).testable
+def test_a_strong_confound_is_adjusted_for_like_a_weak_one():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"label": [0, 1] * 50, "fold": "1", "family": range(100)})
+    at_a = (people["label"] == 1) ^ (people.index < 4)
+    design = Design.of(people, pd.DataFrame({"site": np.where(at_a, "A", "B")}), 0, 199)
+    values = rng.normal(size=(100, 3)) + 3 * at_a.to_numpy()[:, None]
+    assert design.adjusted_for == ["site"] and corrected(*t_statistics(values, design)).min() > 0.05
+    assert not Design.of(people.assign(fold=people["label"]), people[[]], 0, 9).testable
+
+
+def test_a_group_that_is_only_noisier_has_no_other_fingerprint():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"label": (np.arange(90) < 30) * 1, "fold": np.arange(90) % 5, "family": range(90)})
+    design, sd = Design.of(people, people[[]], 0, 199), np.where(people["label"], 2**0.5, 1)[:, None]
+    assert np.mean([distance_test(sd * rng.normal(size=(90, 50)), design)["p"] <= 0.05 for _ in range(40)]) <= 0.075

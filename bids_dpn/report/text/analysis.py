@@ -118,7 +118,7 @@ def _classifier(summary: Summary) -> Iterator[str]:
     yield f"Its covariates were: {listing(model.covariates_used, 50)}."
     if summary.transfer:
         yield (
-            f"Nothing was fitted on this cohort: {model.folds} saved fold models each scored the participants "
+            f"No network was fitted on this cohort: {model.folds} saved fold models each scored the participants "
             "that they had not trained on, and their logits were averaged."
         )
     elif training:
@@ -142,7 +142,12 @@ def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
     if options["repeats"] > 1:
         folds += f", repeated {options['repeats']} times"
     yield f"We cross-validated over {folds}, and never trained on a held-out participant or a listed relative."
-    yield f"Scores are means over folds, with 95% intervals from {model.bootstraps:,} bootstrap samples of families."
+    intervals = (
+        f"Scores are means over folds, with 95% intervals from {model.bootstraps:,} bootstrap samples of families"
+    )
+    if summary.verdict:
+        intervals += ", widened for the dependence between folds and, for the AUC, for the sizes of the classes"
+    yield f"{intervals}."
     baselines = [name for name in predictions["model"].unique() if name != model.model]
     if baselines:
         yield (
@@ -150,12 +155,23 @@ def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
             "corrected resampled t-test [@nadeau] with Holm's correction."
         )
     if options["permutations"]:
+        among = "among people with alike confounds" if summary.verdict else "within site"
         yield (
-            f"The cross-validation was repeated with {options['permutations']} permutations of the labels, within "
-            "site and by family."
+            f"The cross-validation was repeated with {options['permutations']} permutations of the labels, {among} "
+            "and by family."
         )
     if summary.controls and summary.controls.controls:
         yield f"Controls were: {'; '.join(CONTROLS[name] for name in summary.controls.controls)}."
+
+
+def _verdict(summary: Summary) -> Iterator[str]:
+    if summary.training and summary.training.thresholds != [0.5] * len(summary.training.thresholds):
+        yield "As the classes were unequal, a person was called positive above the training prevalence."
+    if summary.verdict and summary.verdict.beyond_confounds_p is not None:
+        yield (
+            "Prediction beyond the confounds was tested by comparing the groups' held-out scores from the series "
+            "alone, adjusting for fold and the confounds, by one-sided Freedman-Lane permutations [@lane] of families."
+        )
 
 
 def _attribution(summary: Summary) -> Iterator[str]:
@@ -265,7 +281,7 @@ def group_text(summary: Summary, tables: Tables) -> list[str]:
         [*_cohort(summary, tables["cohort"], tables["runs"])],
         [*findings_methods(summary, tables)],
         [*_classifier(summary)],
-        [*_evaluation(summary, tables["predictions"])],
+        [*_evaluation(summary, tables["predictions"]), *_verdict(summary)],
         [*_attribution(summary)],
         [
             *_contrast(summary, tables["enrichment"]),

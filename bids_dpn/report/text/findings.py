@@ -44,10 +44,7 @@ def moment_sentence(moment: Any, study: StudyFacts) -> str:
     size = f"d = {abs(moment.effect):.2f}"
     higher = f"higher in {moment.higher_in} than in {_other_group(study, moment.higher_in)}"
     if moment.distributed:
-        sentence = (
-            f"The pattern across regions differed {when}, though no single region did. "
-            f"Its leading region, {moment.name}, was {higher} ({size})"
-        )
+        sentence = f"The pattern across regions differed {when}, though no single region did"
     else:
         sentence = f"The signal of {moment.name} was {higher} {when} ({size})"
     sentence += "."
@@ -106,10 +103,12 @@ def findings_methods(summary: Summary, tables: Tables) -> Iterator[str]:
     if len(tables["moments"]):
         windows = constants["windows"]
         yield (
-            f"Moments were sought in windows of {min(windows):g} to {max(windows):g} s, both in each region's own "
-            "signal and after weighting the regions by the shrunk inverse of their noise covariance, at one error "
-            "rate. A region was named only by its own signal. Each moment's pattern was removed before the next was "
-            "sought, so that its echoes were not counted."
+            f"Moments were sought in windows of {min(windows):g} to {max(windows):g} s, in each region's own signal "
+            "and after weighting the regions by the shrunk inverse of their noise covariance. The weighted statistics "
+            f"were the largest |z|, and the sum of z² in excess of {constants['z_threshold'] ** 2:g} over all regions "
+            "and over those of one sign. These searches shared one error rate, and echoes of stronger moments were "
+            "discounted. A region was named only by its own signal, in the whole search or by a step-down test inside "
+            "a significant moment."
         )
         if facts.adjusted_for_local_motion:
             yield "Tests over time also adjusted for head motion around that time."
