@@ -52,7 +52,7 @@ def test_abide_as_downloaded(data):
     chosen = scanned.groupby(["SITE_ID", "DX_GROUP"]).head(3)
     lines = next(INPUTS.glob("timeseries/*.1D")).read_text().splitlines()
     for n, name in enumerate(chosen["FILE_ID"]):
-        content = "\n".join([lines[0], *lines[1 + 9 * n : 61 + 9 * n]])
+        content = "\n".join([lines[0], *np.random.default_rng(n).permutation(lines[1:])[:60]])
         write(data / f"Outputs/cpac/filt_noglobal/rois_cc200/{name}_rois_cc200.1D", content)
     study = prepare(data, skip_qc=True, skip_attribution=True, participants_file=table)
     tables = described(study)

@@ -71,7 +71,7 @@ def test_the_models_are_listed_by_role():
 @pytest.mark.parametrize("name", networks())
 def test_a_networks_methods_text_can_be_filled_in(name):
     kind = KINDS[name]
-    values = {"width": 13, "wide": 26, "settings": "these settings", "epochs": 77, **kind.constants()}
+    values = {"width": 13, "wide": 26, "settings": "these settings", "epochs": "77 epochs", **kind.constants()}
     assert "26 channels" in kind.methods.format(**values)
     assert "(these settings) for 77 epochs" in kind.training_methods.format(**values)
 

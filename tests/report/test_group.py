@@ -107,7 +107,8 @@ def test_a_comparison_links_its_analyses_and_leaves_its_results_alone(copy, out,
     both.write("metrics", scores if labelled else scores.head(0))
     write(both.folder / SUMMARY, RESULTS.stamped({"Prefix": both.prefix}))
     before = snapshot(both.folder)
-    path = write_comparison(both.folder, {"film": out / "group" / "first", "rest": out / "group" / "second"})
+    first, second = (shutil.copytree(copy.folder, out / "group" / name) for name in ("first", "second"))
+    path = write_comparison(both.folder, {"film": first, "rest": second})
     text = path.read_text()
     assert path == page_of(both.folder) == out / "group_both.html"
     assert '<a href="./group_first.html">film</a>, <a href="./group_second.html">rest</a>' in text

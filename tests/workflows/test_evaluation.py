@@ -25,7 +25,7 @@ def test_a_stopped_parallel_run_carries_on_to_the_serial_result(stop, code, app,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while not list(out.glob("work/fits/*.json")) and process.poll() is None:
+        while not list(out.glob("work/fits/*.seal")) and process.poll() is None:
             time.sleep(0.01)
         os.killpg(process.pid, stop)
         said = process.communicate(timeout=100)[1]

@@ -201,9 +201,10 @@ def _contrast(summary: Summary, enrichment: pd.DataFrame) -> Iterator[str]:
     contrast = summary.contrast
     if contrast is None:
         return
+    sides = ", one-sided" if summary.findings else ""  # results of 0.1.0, which have no findings, were two-sided
     variance_factor = cardinal(round(contrast.widening**2, 6))
     yield (
-        "Signed attribution was standardised within folds and compared between groups, adjusting for "
+        f"Signed attribution was standardised within folds and compared between groups{sides}, adjusting for "
         f"{in_words(['fold', *contrast.adjusted_for])}, by {contrast.contrast_permutations:,} Freedman-Lane "
         f"permutations [@lane] of families, with the null widened by the square root of {variance_factor} for the "
         "dependence between folds, and the family-wise error held by the maximum statistic."
