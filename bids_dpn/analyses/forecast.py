@@ -8,7 +8,7 @@ from bids_dpn.options import groups
 
 FITS_FOR_A_TRIAL = {"yes": 1.4, "no": 5}  # by --search-pruning
 REFITS = {"projection": 1, "combat": 2}  # cross-validations that each control adds
-FINDINGS_COST = 200  # seconds for a million volumes
+FINDINGS_COST = 60  # seconds for a million volumes
 COSTED_STEPS = 50  # of the attribution cost in a ModelKind
 MEGABYTES_A_MODEL = 7
 COPIES_WITH_ATTRIBUTION = 6  # of the series: the cohort, and a map for each path
