@@ -1,6 +1,5 @@
 """The design that compares the groups in anything that held-out models say of them."""
 
-import numpy as np
 import pandas as pd
 
 from bids_dpn.analyses.findings.design import Design as SignalDesign
@@ -18,7 +17,7 @@ def has_both_groups(labels: pd.Series) -> bool:
 
 def inseparable_confounds(sample: Sample) -> list[str]:
     """Name the confounds that leave nothing to compare, by the rule of the findings in the signal."""
-    labelled = sample.cohort.subset(np.flatnonzero(sample.members["label"].notna()))
+    labelled = sample.cohort.labelled()
     return SignalDesign.of(labelled, labelled.confounds, seed=0, draws=1).inseparable
 
 

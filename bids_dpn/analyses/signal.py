@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from bids_dpn.analyses.film import Screen
@@ -72,10 +71,9 @@ def _announce(tables: dict[str, pd.DataFrame]) -> None:
 
 def find_signal_differences(sample: Sample, screen: Screen, seed: int) -> Result:
     """Test the series of everyone who has a label. Saved models may score a cohort that has too few for that."""
-    labels = sample.cohort.people["label"]
-    if not has_both_groups(labels):
+    if not has_both_groups(sample.cohort.people["label"]):
         return Result()
-    cohort = sample.cohort.subset(np.flatnonzero(labels.notna()))
+    cohort = sample.cohort.labelled()
     conditions = {film.label: conditions_of(film, screen, cohort.tr) for film in cohort.films()}
     conditions = {label: table for label, table in conditions.items() if len(table)}
     regions = sample.regions.replace({"network": {UNASSIGNED: None}})

@@ -90,11 +90,10 @@ def _covariate_differences(encoding: dict[str, dict[str, Any]], covariates: pd.D
 def _confounds_baseline(scheme: Scheme) -> list[pd.DataFrame]:
     """Cross-validate the confounds among this cohort's labelled people, if each group has a few families."""
     engine = scheme.engine
-    positions = np.flatnonzero(engine.cohort.people["label"].notna())
-    labelled = engine.cohort.subset(positions)
+    labelled = engine.cohort.labelled()
     if not len(labelled) or fewest_families(labelled.strata, labelled.families) < FEWEST_FAMILIES:
         return []
-    scheme = replace(scheme, engine=Engine(labelled, digest(engine.key, positions), engine.workspace))
+    scheme = replace(scheme, engine=Engine(labelled, digest(engine.key, list(labelled.people.index)), engine.workspace))
     return scheme.engine.run(scheme.fits("confounds", scheme.random_splits()), "Cross-validating the confounds")
 
 

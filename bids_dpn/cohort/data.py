@@ -154,6 +154,10 @@ class Cohort:
             total[owner] += weight * value
         return np.asarray(total)
 
+    def labelled(self) -> Self:
+        """Keep the people whose label is known."""
+        return self.subset(np.flatnonzero(self.people["label"].notna()))
+
     def subset(self, people: Array) -> Self:
         """Keep the people at these positions, in this order, without copying their series."""
         position = np.full(len(self), -1)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bids_dpn.analyses.findings.design import ALPHA, Design
+from bids_dpn.analyses.findings.design import Design
 from bids_dpn.stats import wild
 from bids_dpn.stats.adjusted import Model, effect_sizes, fit
+from bids_dpn.stats.groups import ALPHA
 from bids_dpn.types import Array
 
 VALUES_AT_ONCE = 1 << 18

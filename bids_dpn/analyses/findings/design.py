@@ -15,7 +15,6 @@ from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.linear import basis, residuals, with_intercept
 from bids_dpn.types import Array
 
-ALPHA = 0.05
 DRAWS = 1999
 MIN_OVERLAP = 0.05  # share of people whose value of a confound lies within every group's range
 MIN_VARIANCE_LEFT = 0.02  # share of the target's variance that the confounds must leave

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from bids_dpn.analyses.findings import echoes
-from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.search import Search
 from bids_dpn.analyses.findings.yardstick import Yardstick
+from bids_dpn.stats.groups import ALPHA
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 

@@ -5,9 +5,9 @@ A group whose response is weaker throughout differs most wherever the film drive
 
 import numpy as np
 
-from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.moments import Moment
 from bids_dpn.analyses.findings.yardstick import Yardstick
+from bids_dpn.stats.groups import ALPHA
 from bids_dpn.stats.wild import reciprocal
 from bids_dpn.types import Array
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.moments import Moment, Picking
 from bids_dpn.analyses.findings.search import Search
 from bids_dpn.stats import wild
 from bids_dpn.stats.adjusted import effect_sizes
+from bids_dpn.stats.groups import ALPHA
 from bids_dpn.types import Array
 
 POINTING_Z = 3.0

@@ -8,7 +8,7 @@ import pandas as pd
 from bids_dpn.analyses.findings import film, held_out, responses, search, weights
 from bids_dpn.analyses.findings.columns import as_correlations, corrected
 from bids_dpn.analyses.findings.conditions import by_source, compare_conditions, regressors
-from bids_dpn.analyses.findings.design import ALPHA, DRAWS, Design
+from bids_dpn.analyses.findings.design import DRAWS, Design
 from bids_dpn.analyses.findings.edges import edge_tables
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.analyses.findings.film import FilmSeries
@@ -19,6 +19,7 @@ from bids_dpn.analyses.findings.timeline import timeline_tables
 from bids_dpn.analyses.findings.yardstick import Yardstick
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.stats.groups import ALPHA
 
 OVER_TIME = ("moments", "responses", "conditions", "synchrony")
 OF_EDGES = ("edges", "networkedges")

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.analyses.findings.columns import VERDICT
-from bids_dpn.analyses.findings.design import ALPHA
 from bids_dpn.analyses.findings.film import FilmSeries
 from bids_dpn.analyses.findings.held_out import Halves
 from bids_dpn.analyses.findings.moments import Moment, Picking
 from bids_dpn.analyses.findings.overall import overall_response
 from bids_dpn.analyses.findings.responses import find_responses
 from bids_dpn.analyses.findings.yardstick import Yardstick
+from bids_dpn.stats.groups import ALPHA
 from bids_dpn.types import Array
 
 DRAWN_REGIONS = 3
