@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.commands import real
+from benchmarks.findings.datasets import BAND
 from bids_dpn.attribution import behavior, events
 from bids_dpn.attribution.contrast import contrast_tables
 from bids_dpn.attribution.held_out import explain_run
@@ -23,18 +24,22 @@ from bids_dpn.cohort.splits import stratified
 from bids_dpn.execution.executor import Executor
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.spec import Spec
+from bids_dpn.series.cleaning import clean
 from bids_dpn.stats.groups import ALPHA, Design, distance_test
 from bids_dpn.stats.linear import zscore
 
 FAMILIES, REGIONS, VOLUMES, TR = 50, 24, 100, 0.8
 SPEC = Spec.of("dualpath-conn", {"width": 8, "max_epochs": 2, "batch_size": 16})
 LABELS = ("per person", "per family", "site and motion")
+COVARIATES = ["age", "sex", "site"]
 EVENT, PLANTED = (60, 76), 8
 AMPLITUDES = (0.25, 0.5, 0.75, 1.0, 1.5)
 
 
-def draw(folder: Path, rng: np.random.Generator, labels: str, amplitude: float) -> tuple[Cohort, np.ndarray]:
-    """Return a cohort, and each person's motion at each volume. The effect, if any, is in the first regions."""
+def draw(
+    folder: Path, rng: np.random.Generator, labels: str, amplitude: float
+) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
+    """Return series, people, and their motion at each volume. The effect, if any, is in the first regions."""
     everyone, series = real(folder)
     chosen = rng.choice(everyone["family_id"].unique(), FAMILIES, replace=False)
     rows = everyone["family_id"].isin(chosen).to_numpy()
@@ -54,8 +59,14 @@ def draw(folder: Path, rng: np.random.Generator, labels: str, amplitude: float) 
     runs[label == 1, slice(*EVENT), :PLANTED] += amplitude
     people = everyone[rows][["age", "sex"]]
     people = people.assign(label=label, family=family, site=site.astype(str), mean_fd=motion.mean(axis=1))
-    scaled = [np.nan_to_num(zscore(run)) for run in runs]
-    return Cohort.of(scaled, np.arange(len(runs)), people, people[["age", "sex", "site"]], TR), motion
+    return runs, people, motion
+
+
+def cleaned(runs: np.ndarray, people: pd.DataFrame) -> Cohort:
+    """Pass (people, volumes, regions) through the default cleaning, which spreads whatever was planted in them."""
+    volumes = runs.shape[1]
+    clean_runs = [clean(run, np.empty((volumes, 0)), np.zeros(volumes, bool), TR, BAND) for run in runs.astype("f8")]
+    return Cohort.of(list(np.nan_to_num(clean_runs)), np.arange(len(runs)), people, people[COVARIATES], TR)
 
 
 def held_out(cohort: Cohort, seed: int) -> tuple[Attributions, pd.DataFrame]:
@@ -101,10 +112,12 @@ def behavior_verdicts(attributions: Attributions, people: pd.DataFrame, scores: 
 
 
 def contrast_verdicts(attributions: Attributions, design: Design) -> dict[str, bool]:
-    """Say whether each test finds that the groups differ in attribution."""
+    """Say whether each test finds that the groups differ in attribution, and where the fused path does."""
     regions = pd.DataFrame({"network": np.arange(REGIONS) // 4, "system": ""})
     tables = contrast_tables(attributions.signed, design, regions)
     verdicts = {name: table["significant"].any() for name, table in tables.items()}
+    named = tables["contrast"].query("path == 'fused'")["significant"].to_numpy()
+    verdicts |= {"planted region": named[:PLANTED].any(), "untouched region": named[PLANTED:].any()}
     verdicts["fingerprints"] = distance_test(attributions.median["fused"], design)["p"] <= ALPHA
     return verdicts
 
@@ -128,8 +141,8 @@ def trial(task: tuple[Path, int, str, float]) -> dict[tuple[str, str], bool]:
     folder, seed, labels, amplitude = task
     rng, planted = np.random.default_rng(seed), amplitude > 0
     with reproducible():
-        cohort, motion = draw(folder, rng, labels, amplitude)
-        attributions, people = held_out(cohort, seed)
+        runs, people, motion = draw(folder, rng, labels, amplitude)
+        attributions, people = held_out(cleaned(runs, people), seed)
         ours = Design.of(people, people[["age", "sex", "site", "mean_fd"]], seed, 999)
         attention = np.array(attributions.attention)
         nearby_motion = events.motion_around(pd.DataFrame(motion), TR)

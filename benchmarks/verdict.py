@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.errors import SPEC, TR, draw
+from benchmarks.errors import SPEC, cleaned, draw
 from bids_dpn.analyses.facts import flattened
 from bids_dpn.analyses.performance import Performance, cross_validate
 from bids_dpn.cohort.assembly import Sample
@@ -23,7 +23,6 @@ from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Executor, Workspace
 from bids_dpn.models.fit import reproducible
 from bids_dpn.options import groups
-from bids_dpn.stats.linear import zscore
 from bids_dpn.stats.permutation import bootstrap_counts
 
 DESIGNS = {
@@ -31,7 +30,6 @@ DESIGNS = {
     "confounded": ("site and motion", "site, 96:4", "sex, 85:15", "age, at both ends"),
     "power": ("effect 0.3", "effect 0.5", "effect 0.7", "effect 0.7 and sex"),
 }
-COVARIATES = ["age", "sex", "site"]
 COUPLED = 8  # regions
 
 
@@ -46,8 +44,8 @@ def coupled(runs: np.ndarray, strength: np.ndarray, rng: np.random.Generator) ->
 
 def dataset(folder: Path, design: str, rng: np.random.Generator) -> Cohort:
     """Return a cohort of this design. Where a confound sets the odds of being a case, the series show it plainly."""
-    cohort, _ = draw(folder, rng, design if design in ("per person", "site and motion") else "per family", 0.0)
-    people, runs, count = cohort.people.copy(), np.array(list(cohort.runs())), len(cohort)
+    runs, people, _ = draw(folder, rng, design if design in ("per person", "site and motion") else "per family", 0.0)
+    count = len(people)
     if design == "15% cases":
         people["label"] = (rng.permutation(count) < 0.15 * count).astype(int)
     if design == "site, 96:4":
@@ -66,8 +64,7 @@ def dataset(folder: Path, design: str, rng: np.random.Generator) -> Cohort:
         runs = coupled(runs, strength.to_numpy(), rng)
     if design.startswith("effect"):
         runs = coupled(runs, float(design.split()[1]) * people["label"].to_numpy(), rng)
-    scaled = [np.nan_to_num(zscore(run)) for run in runs]
-    return Cohort.of(scaled, np.arange(count), people, people[COVARIATES], TR)
+    return cleaned(runs, people)
 
 
 def standard_rule(performance: Performance, cohort: Cohort, rng: np.random.Generator) -> tuple[bool, bool]:

@@ -65,11 +65,11 @@ def _add_constants(summary: Content) -> Content:
 def _add_repair_and_stopping(description: Content) -> Content:
     """Models 1 to 2: say how the training series were filled, and whether an inner set chose the epoch.
 
-    Version 1 shows the latter only where training ended early.
+    Version 1 shows the latter only where training ended early. It has no calibration and no response path.
     """
     ended_early = description.get("Epochs", 0) < description.get("Spec", {}).get("max_epochs", 0)
     repair = SPLINE if description.get("Cleaning") else None
-    return description | {"EarlyStopping": ended_early, "Repair": repair}
+    return description | {"EarlyStopping": ended_early, "Repair": repair, "Calibration": [1.0, 0.0], "Response": None}
 
 
 def _add_repair_and_dummies(sidecar: Content) -> Content:

@@ -83,8 +83,10 @@ def test_a_model_of_version_1_learns_whether_it_stopped_early(max_epochs, stoppe
         "FormatVersion": MODEL.version,
         "EarlyStopping": stopped_early,
         "Repair": "cubic spline",
+        "Calibration": [1.0, 0.0],
+        "Response": None,
     }
-    assert model.load().epochs == 1
+    assert model.load().trained.epochs == 1
 
 
 @pytest.mark.usefixtures("no_figures")

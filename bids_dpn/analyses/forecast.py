@@ -10,8 +10,8 @@ FITS_FOR_A_TRIAL = {"yes": 1.4, "no": 5}  # by --search-pruning
 REFITS = {"projection": 1, "combat": 2}  # cross-validations that each control adds
 FINDINGS_COST = 60  # seconds for a million volumes
 COSTED_STEPS = 50  # of the attribution cost in a ModelKind
-MEGABYTES_A_MODEL = 7
-COPIES_WITH_ATTRIBUTION = 6  # of the series: the cohort, and a map for each path
+MEGABYTES_A_MODEL = 8
+COPIES_WITH_ATTRIBUTION = 7  # of the series: the cohort, and a map for each path
 
 
 def exclusions(people: pd.DataFrame, runs: pd.DataFrame) -> list[str]:

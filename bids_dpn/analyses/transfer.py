@@ -87,6 +87,17 @@ def _covariate_differences(encoding: dict[str, dict[str, Any]], covariates: pd.D
             yield f"The models have not seen {name} {listing(sorted(unseen))}, which enters as all zeros."
 
 
+def _response_differences(description: dict[str, Any], each: pd.DataFrame) -> Iterator[str]:
+    if not description["Response"]:
+        return
+    used = each.reindex(columns=["weight_response"])["weight_response"].gt(0).groupby(each["participant_id"]).any()
+    if not used.all():
+        yield (
+            f"{(~used).sum()} of {len(used)} participants did not see the training film from the same moment, or their "
+            "series do not follow it. They are scored without the response path."
+        )
+
+
 def _confounds_baseline(scheme: Scheme) -> list[pd.DataFrame]:
     """Cross-validate the confounds among this cohort's labelled people, if each group has a few families."""
     engine = scheme.engine
@@ -116,6 +127,7 @@ def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, scheme: Sch
     notes = [
         *_series_differences(trained.study, sample, loaded),
         *_covariate_differences(description["Covariates"], cohort.covariates),
+        *_response_differences(description, each),
     ]
     if overlap:
         notes.append(

@@ -1,6 +1,7 @@
 """The models as a scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,14 @@ from bids_dpn.errors import UsageError
 from bids_dpn.models.devices import resolve_device
 from bids_dpn.models.fit import fit
 from bids_dpn.models.kinds import networks
+from bids_dpn.models.response import shares_a_response
 from bids_dpn.models.spec import Spec
 from bids_dpn.options.groups import Training, validated
 from bids_dpn.series.reading import MIN_VOLUMES
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
+
+FAR_APART = 1e6  # seconds
 
 
 class DualPathClassifier(ClassifierMixin, BaseEstimator):
@@ -26,7 +30,8 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
 
     `model` is any --model of the command, and a setting left at None takes that model's own. Each array is z-scored; a
     region that is constant or holds NaN enters as zeros. `repetition_time`, in seconds, lets dualpath-conn smooth the
-    series for its connectivity path; without it they are used as they are.
+    series for its connectivity path; without it they are used as they are. `time_locked` says whether row n is the same
+    moment of one film for everyone, which its response path needs. By default they are if they share a response.
     """
 
     def __init__(
@@ -34,6 +39,7 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
         model: str = "dualpath-conn",
         *,
         repetition_time: float | None = None,
+        time_locked: bool | None = None,
         max_epochs: int | None = None,
         learning_rate: float | None = None,
         batch_size: int | None = None,
@@ -47,6 +53,7 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.model = model
         self.repetition_time = repetition_time
+        self.time_locked = time_locked
         self.max_epochs = max_epochs
         self.learning_rate = learning_rate
         self.batch_size = batch_size
@@ -70,8 +77,10 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
         families = owners if groups is None else np.asarray(groups)
         people = pd.DataFrame({"label": labels, "family": families})
         series = [np.nan_to_num(zscore(np.asarray(run, "f8"))) for run in runs]
-        tr = self.repetition_time or np.inf  # volumes infinitely far apart are not smoothed together
-        return Cohort.of(series, owners, people, covariates=people[[]], tr=tr)
+        tr = self.repetition_time or FAR_APART  # such volumes are not smoothed together
+        return Cohort.of(
+            series, owners, people, covariates=people[[]], tr=tr, time_locked=self.time_locked is not False
+        )
 
     def fit(self, X: Sequence[Array], y: Any, groups: Any = None) -> Self:  # noqa: N803
         """Train. People who share a value of `groups`, such as a family, stay together in the inner splits."""
@@ -91,6 +100,8 @@ class DualPathClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = np.shape(X[0])[-1]
         spec = Spec.of(self.model, settings.model_dump())
         cohort = self._cohort(X, labels, groups)
+        if self.time_locked is None and not shares_a_response(cohort):
+            cohort = replace(cohort, stimulus="")
         self.model_ = fit(spec, cohort, seed=self.random_state or 0, device=resolve_device(self.device))
         return self
 

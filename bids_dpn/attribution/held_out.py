@@ -28,19 +28,20 @@ def explain_run(model: NeuralModel, cohort: Cohort, run: int, steps: int) -> dic
     """Return (volumes, regions) by path, each path's F(x) - F(0), and any attention and connections."""
     network = model.network
     x, lengths, covariates = model.data(cohort).batch(np.array([run]), next(network.parameters()))
-    maps, connections = network.explain(x, covariates[0], steps)
+    network_maps, connections = network.explain(x, covariates[0], steps)
     with torch.no_grad():
         with_baseline = torch.cat([x, torch.zeros_like(x)])
-        logits = network.path_logits(with_baseline, lengths * 2, covariates.expand(2, -1))
-        change = logits[0] - logits[1]
-        weights = network.path_weights()
-        explanation = dict(zip(network.paths, maps, strict=True)) | {
-            "fused": torch.tensordot(weights, maps, dims=1),
-            "logit_change": torch.cat([change, (weights @ change)[None]]),
-            "attention_weights": network.attention(x),
-            "connections": connections,
-        }
-    return {name: value.cpu().numpy() for name, value in explanation.items() if value is not None}
+        logits = network.path_logits(with_baseline, lengths * 2, covariates.expand(2, -1)).cpu().numpy()
+        extras = {"attention_weights": network.attention(x), "connections": connections}
+
+    response = model.response_of(cohort, run)
+    weights = response.fusion.weights.astype("f4")
+    maps = np.stack([*network_maps.cpu().numpy(), *response.maps])
+    change = np.r_[logits[0] - logits[1], [values.sum(dtype="f8") for values in response.maps]].astype("f4")
+    explanation = dict(zip(model.paths(cohort), maps, strict=True))
+    explanation["fused"] = np.tensordot(weights, maps, axes=1)
+    explanation["logit_change"] = np.r_[change, weights @ change]
+    return explanation | {name: value.cpu().numpy() for name, value in extras.items() if value is not None}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.types import Array
 
-PATHS = ("fused", "global", "attention", "connectivity")
+PATHS = ("fused", "global", "attention", "connectivity", "response")
 
 
 class MapKey(NamedTuple):

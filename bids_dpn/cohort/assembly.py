@@ -146,6 +146,9 @@ def _key(cohort: Cohort, *mapped: np.memmap) -> str:
         cohort.lengths,
         cohort.owners,
         cohort.tr,
+        cohort.start,
+        cohort.stimulus,
+        cohort.timing.to_csv(),
         cohort.people.drop(columns="label").to_csv(),
         cohort.covariates.to_csv(),
         cohort.covariates.dtypes.tolist(),
@@ -173,6 +176,7 @@ def assemble(
     timing = run_timing(used, lengths)
     packed_series, packed_volumes = _mapped(series, work / "cohorts"), _mapped(volumes, work / "cohorts")
     first_volume = segment.start if segment else 0
+    not_time_locked = _why_not_time_locked(timing, alignment)
     cohort = Cohort(
         series=packed_series,
         volumes=packed_volumes,
@@ -187,8 +191,8 @@ def assemble(
         tr=tr,
         start=start + first_volume * tr,
         first_volume=first_volume,
+        stimulus="" if not_time_locked else loaded.source.task,
     )
-    not_time_locked = _why_not_time_locked(timing, alignment)
     key = _key(cohort, packed_series, packed_volumes)
     stimuli = alignment.stimuli(film.label for film in cohort.films())
     return Sample(cohort, people, runs, loaded.regions, key, not_time_locked, stimuli)

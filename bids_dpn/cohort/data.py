@@ -23,7 +23,7 @@ class Cohort:
 
     Run i is the rows ``starts[i]`` to ``starts[i] + lengths[i]`` of `series` and of `volumes`. It belongs to the person
     ``owners[i]``, and has row i of `timing` (see `run_timing`). Its first row is volume `first_volume`, which is at
-    `start` seconds of scan time.
+    `start` seconds of scan time. `stimulus` names the task, if runs are time-locked to it.
 
     `people` has a row for each person, indexed by id, with label (1, 0 or NaN), family, site, mean_fd and duration.
     `covariates`, which a model may be given, and `confounds`, which tests adjust for, have the same rows. Their columns
@@ -43,6 +43,7 @@ class Cohort:
     tr: float
     start: float = 0.0
     first_volume: int = 0
+    stimulus: str = ""
 
     @classmethod
     def of(
@@ -72,6 +73,7 @@ class Cohort:
             confounds=covariates.assign(**people.filter(["mean_fd", "duration"])),
             target=Target(),
             tr=tr,
+            stimulus="film" if time_locked else "",
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,5 +1,7 @@
 """Turning scores into probabilities on inner folds, and probabilities into classes."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import optimize, special
 
@@ -12,6 +14,18 @@ InnerFolds = list[tuple[Array, Array]]  # positions of the training and the held
 SMALLEST_WEIGHT = 1e-3  # keeps a ranking and its maps defined where nothing predicts anything
 BALANCED_WITHIN = 0.1  # classes count as balanced where the prevalence is this near a half
 EVEN = 0.5
+
+
+class Fusion(NamedTuple):
+    """fused = `weights` . the paths' logits + `slopes` . covariates + `bias`."""
+
+    weights: Array
+    slopes: Array
+    bias: float
+
+    def fuse(self, logits: Array, covariates: Array) -> float:
+        """Combine one run's logits, (paths,), with its owner's covariates."""
+        return float(logits @ self.weights + covariates @ self.slopes + self.bias)
 
 
 def inner_folds(cohort: Cohort, count: int, seed: int) -> InnerFolds:
@@ -55,3 +69,9 @@ def logistic_weights(scores: Array, labels: Array, penalty: float) -> tuple[Arra
     beta = optimize.minimize(loss_and_gradient, np.zeros(design.shape[1]), jac=True, bounds=bounds).x
     weights = beta[1:] / sd
     return weights, beta[0] - weights @ mean
+
+
+def logit_scale(inner_scores: Array, labels: Array) -> float:
+    """Return the factor that puts a ridge's scores on the scale of logits. It is at least one."""
+    slopes, _ = logistic_weights(inner_scores[:, None], labels, penalty=1.0)
+    return max(float(slopes[0]), 1.0)

@@ -1,4 +1,7 @@
-"""The default model: DualPathNet's two paths, a connectivity path, and their calibrated sum."""
+"""The default model: DualPathNet's two paths, a connectivity path, and their calibrated sum.
+
+Its fourth path, for runs of the film that it was trained on, is in `response`.
+"""
 
 import math
 from typing import Any
@@ -98,9 +101,9 @@ class DualPathConn(Network):
         """Return the weights that were fitted on inner folds."""
         return self.weights
 
-    def fuse(self, logits: Tensor, covariates: Tensor) -> Tensor:
-        """Combine (runs, paths) and the covariates into (runs,)."""
-        return logits @ self.weights + covariates @ self.offset[1:] + self.offset[0]
+    def fusion_offset(self, n_covariates: int) -> Tensor:  # noqa: ARG002
+        """Return b and v."""
+        return self.offset
 
     def path_logits(self, x: Tensor, lengths: Lengths, covariates: Tensor) -> Tensor:
         """Map packed runs (volumes, regions) to logits (runs, 3)."""

@@ -36,9 +36,14 @@ class Network(nn.Module):
         """Return each path's weight in the fused logit."""
         return next(self.parameters()).new_ones(1)
 
-    def fuse(self, logits: Tensor, covariates: Tensor) -> Tensor:  # noqa: ARG002
-        """Combine (runs, paths) into (runs,)."""
-        return logits @ self.path_weights()
+    def fusion_offset(self, n_covariates: int) -> Tensor:
+        """Return what the fused logit adds to the paths: a constant, and then each covariate's slope."""
+        return next(self.parameters()).new_zeros(n_covariates + 1)
+
+    def fuse(self, logits: Tensor, covariates: Tensor) -> Tensor:
+        """Combine (runs, paths) and the covariates into (runs,)."""
+        offset = self.fusion_offset(covariates.shape[1])
+        return logits @ self.path_weights() + covariates @ offset[1:] + offset[0]
 
     def attention(self, x: Tensor) -> Tensor | None:  # noqa: ARG002
         """Return one run's attention over its volumes, if the model has any."""

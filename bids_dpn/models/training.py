@@ -12,13 +12,16 @@ from torch import Tensor
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import fewest_families, stratified
+from bids_dpn.models.calibration import EVEN, Fusion, logistic_weights, threshold_for
 from bids_dpn.models.devices import gather
 from bids_dpn.models.network import Network
+from bids_dpn.models.response import ResponsePath
 from bids_dpn.models.spec import Spec
 from bids_dpn.types import Array
 
 STOPPING_FOLDS = 10  # one fold in this many is set aside to choose the epoch
 FEWEST_TO_STOP_ON = 5  # people of each class in that fold
+UNCHANGED = (1.0, 0.0)  # a slope and an intercept
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,16 @@ class Data:
 
 
 class Trained(NamedTuple):
-    """What a trainer reports: the `epochs` that were run, and whether an inner fold chose which one to keep."""
+    """What a trainer reports: the `epochs` that were run, and whether an inner fold chose which one to keep.
+
+    `calibration` is the slope and the intercept to put on the network's fused logit. `response` is a response path,
+    with the fusion of all paths for the runs that it applies to.
+    """
 
     epochs: int
     early_stopping: bool = False
+    calibration: tuple[float, float] = UNCHANGED
+    response: tuple[ResponsePath, Fusion] | None = None
 
 
 class Stage(NamedTuple):
@@ -73,8 +82,8 @@ def plain_schedule(spec: Spec, class_counts: Tensor) -> Schedule:
 
 
 @torch.no_grad()
-def person_logits(network: Network, data: Data, together: int = 1) -> Array:
-    """Return (people, paths + 1): each path's logit and the fused one, averaged over a person's runs.
+def run_logits(network: Network, data: Data, together: int = 1) -> Array:
+    """Return (runs, paths + 1): each path's logit and the fused one.
 
     Runs are scored `together` at a time. With one at a time, not even rounding ties a person's result to anyone
     else's data.
@@ -87,7 +96,12 @@ def person_logits(network: Network, data: Data, together: int = 1) -> Array:
         x, lengths, covariates = data.batch(runs, like)
         logits = network.path_logits(x, lengths, covariates)
         batches.append(torch.column_stack([logits, network.fuse(logits, covariates)]))
-    return data.cohort.per_person(torch.cat(batches).cpu().numpy())
+    return torch.cat(batches).cpu().numpy()
+
+
+def person_logits(network: Network, data: Data, together: int = 1) -> Array:
+    """Return `run_logits`, averaged over each person's runs."""
+    return data.cohort.per_person(run_logits(network, data, together))
 
 
 def stopping_split(cohort: Cohort, seed: int) -> tuple[Array, Array] | None:
@@ -134,6 +148,13 @@ def _validate(network: Network, data: Data, batch_size: int, class_weights: Tens
     return float(accuracy), len(set(predicted)) == 1
 
 
+def _calibration(network: Network, validation: Data) -> tuple[float, float]:
+    """Return the slope and the intercept that make probabilities of the logits of people who were not trained on."""
+    logits = person_logits(network, validation)[:, -1:]
+    slopes, intercept = logistic_weights(logits, validation.cohort.labels, penalty=1.0)
+    return float(slopes[0]), float(intercept)
+
+
 def train(
     network: Network,
     data: Data,
@@ -144,7 +165,9 @@ def train(
     """Train in place, and keep the weights of the last stage's most accurate epoch.
 
     Where nobody can be spared to choose that epoch (see `stopping_split`), everyone is trained on for `max_epochs`.
+    A rare class is called above its prevalence, which needs true probabilities, so those people also calibrate them.
     """
+    balanced = threshold_for(data.cohort.labels) == EVEN
     validation = None
     if split := stopping_split(data.cohort, seed):
         data, validation = data.subset(split[0]), data.subset(split[1])
@@ -172,4 +195,6 @@ def train(
     if best_state:
         network.load_state_dict(best_state)
     network.eval()
-    return Trained(epochs_run, early_stopping=validation is not None)
+    if validation is None or balanced:
+        return Trained(epochs_run, early_stopping=validation is not None)
+    return Trained(epochs_run, early_stopping=True, calibration=_calibration(network, validation))

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import Ridge
 
 from bids_dpn.errors import DataError
-from bids_dpn.models import stacking, training
+from bids_dpn.models import ridge, training
 from bids_dpn.models.adjustment import combat, for_series, projection
 from bids_dpn.models.crops import evidence
 from bids_dpn.models.fit import fit
@@ -87,26 +87,29 @@ def test_evidence_lies_at_an_event_and_is_scant_without_one():
     assert evidence(make_cohort(80, volumes=200, regions=12, effect=0))[0].sum() < 10
 
 
-def test_dual_ridge_equals_scikit_learn():
-    rng = np.random.default_rng(0)
-    x, labels = rng.normal(size=(30, 50)), (np.arange(30) < 8) * 1
-    dual, intercept = stacking._ridge(x @ x.T, labels, 3.0)
-    theirs = Ridge(3.0).fit(x, 2 * labels - 1, 15 / np.bincount(labels)[labels])
-    np.testing.assert_allclose([*dual @ x, intercept], [*theirs.coef_, theirs.intercept_], atol=1e-9)
+def test_dual_ridge_equals_scikit_learn(monkeypatch):
+    monkeypatch.setattr(ridge, "PENALTIES", (0.5,))
+    x, labels = np.random.default_rng(0).normal(size=(30, 50)), (np.arange(30) < 8) * 1
+    weights, intercept, _ = ridge.ridge_on_features(x.copy(), labels, [])
+    balanced = 15 / np.bincount(labels)[labels]
+    centred = x - np.average(x, 0, balanced)
+    products = centred @ centred.T * np.sqrt(balanced)
+    theirs = Ridge((0.5 * x.var(axis=0).sum()) ** 2).fit(products, 2 * labels - 1, balanced)
+    np.testing.assert_allclose(x @ weights + intercept, theirs.predict(products), atol=1e-9)
 
 
 def test_small_training_sets_run_every_epoch_and_large_ones_stop_early():
     spec = small("dualpath", max_epochs=12, patience=1, width=2)
     few, many = fit(spec, make_cohort(40, effect=0), 0), fit(spec, make_cohort(120, effect=0), 0)
-    assert few.epochs == 12 and few.dump()[0]["EarlyStopping"] is False
-    assert many.epochs < 12 and many.dump()[0]["EarlyStopping"] is True
-    assert NeuralModel.load(*many.dump(), "cpu").early_stopping
+    assert few.trained.epochs == 12 and few.dump()[0]["EarlyStopping"] is False
+    assert many.trained.epochs < 12 and many.dump()[0]["EarlyStopping"] is True
+    assert NeuralModel.load(*many.dump(), "cpu").trained.early_stopping
 
 
 def test_stopping_early_does_not_skip_stdnns_reweighted_stage(monkeypatch):
     seen = []
     monkeypatch.setattr(
-        training, "person_logits", lambda _, data, together: (-1.0) ** np.arange(len(data.cohort))[:, None]
+        training, "person_logits", lambda _, data, together=1: (-1.0) ** np.arange(len(data.cohort))[:, None]
     )
     monkeypatch.setattr(training, "_epoch", lambda *arguments: seen.append(arguments[-1].tolist()))
     fit(small("stdnn", max_epochs=50, patience=1), make_cohort(200, labels=(np.arange(200) % 3 == 0) * 1), 0)
@@ -117,6 +120,16 @@ def test_stdnn_keeps_training_until_it_finds_a_rare_class():
     train, test = (make_cohort(300, seed, labels=(np.arange(300) % 5 == 0) * 1, effect=4, regions=4) for seed in (0, 1))
     called = fit(small("stdnn", max_epochs=25, patience=1, learning_rate=1e-3), train, 0).predict(test)["fused"] > 0
     assert min(called[test.labels == 1].mean(), 1 - called[test.labels == 0].mean()) > 0.6
+
+
+def test_a_network_that_stops_early_calibrates_the_probability_of_a_rare_class():
+    train, test = (make_cohort(500, seed, labels=(np.arange(500) % 6 == 0) * 1, effect=2, regions=4) for seed in (0, 1))
+    predictions = fit(small("stdnn", max_epochs=6, learning_rate=1e-3), train, 0).predict(test)
+    probability = 1 / (1 + np.exp(-predictions["fused"]))
+    called = probability > predictions["threshold"]
+    assert probability.mean() == pytest.approx(1 / 6, abs=0.05)
+    balanced = (called[test.labels == 1].mean() + 1 - called[test.labels == 0].mean()) / 2
+    assert balanced > 0.6
 
 
 def test_a_covariate_that_gives_the_class_away_is_withheld_unless_named():

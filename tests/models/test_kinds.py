@@ -53,7 +53,7 @@ def test_one_entry_adds_a_network_that_is_searched_fitted_stored_loaded_and_expl
     assert auc(predictions["label"].to_numpy(), predictions["fused"].to_numpy()) > 0.9
 
     model = engine.saved(job).load()
-    assert model.epochs == 20
+    assert model.trained.epochs == 20
     pd.testing.assert_series_equal(model.predict(cohort.subset(job.test))["fused"], predictions["fused"])
 
     series, covariates = torch.from_numpy(cohort.run(0)).T[None], torch.zeros(1, 0)

@@ -104,7 +104,7 @@ def _epochs(training: TrainingFacts) -> str:
     return "one epoch" if most == 1 else f"{most} epochs"
 
 
-def _classifier(summary: Summary) -> Iterator[str]:
+def _classifier(summary: Summary, paths: pd.DataFrame) -> Iterator[str]:
     """Describe the model and its training, by filling in the sentences of its `ModelKind`."""
     model, training = summary.model, summary.training
     if not model:
@@ -115,6 +115,8 @@ def _classifier(summary: Summary) -> Iterator[str]:
     if training:
         fields |= {"settings": _settings(model.spec, summary.options), "epochs": _epochs(training)}
     yield f"The classifier, built with PyTorch [@torch], was {kind.methods.format(**fields)}."
+    if "response" in set(paths.get("path", [])):
+        yield "One more path was ridge regression on the series, less the training mean and whitened across regions."
     yield f"Its covariates were: {listing(model.covariates_used, 50)}."
     if summary.transfer:
         yield (
@@ -281,7 +283,7 @@ def group_text(summary: Summary, tables: Tables) -> list[str]:
         [_series(summary)],
         [*_cohort(summary, tables["cohort"], tables["runs"])],
         [*findings_methods(summary, tables)],
-        [*_classifier(summary)],
+        [*_classifier(summary, tables["paths"])],
         [*_evaluation(summary, tables["predictions"]), *_verdict(summary)],
         [*_attribution(summary)],
         [

@@ -1,0 +1,68 @@
+"""Ridge regression on the dot products between people.
+
+With K the centred matrix of those products, the coefficients a minimise
+
+    |y - K a|^2 + penalty^2 |a|^2
+
+A direction with the eigenvalue e is shrunk by e^2 / (e^2 + penalty^2), where ridge on the features themselves gives
+e / (e + penalty). The cut is sharper, so less of the many weak directions that hold only noise gets in.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from bids_dpn.models.calibration import InnerFolds
+from bids_dpn.stats.linear import unit
+from bids_dpn.types import Array
+
+PENALTIES = (0.1, 0.3, 0.6, 1, 2, 4, 10)  # in units of a participant's mean squared distance from the mean
+
+
+class DualRidge(NamedTuple):
+    """A new person's score is k . `dual` + `intercept`, with k their dot products with the training people.
+
+    `inner_scores` are the training people's own, each from the fit that left out their inner fold.
+    """
+
+    dual: Array
+    intercept: float
+    inner_scores: Array
+
+
+def _solve(gram: Array, labels: Array, penalties: Array) -> tuple[Array, Array]:
+    """Return the coefficients, (people, penalties), and the intercepts. Both classes weigh the same."""
+    weights = len(labels) / (2 * np.bincount(labels)[labels])
+    values = 2.0 * labels - 1
+    shares, roots = weights / weights.sum(), np.sqrt(weights)
+    with_mean = gram @ shares
+    centred = gram - with_mean - with_mean[:, None] + shares @ with_mean
+    eigenvalues, axes = linalg.eigh(centred * np.outer(roots, roots), check_finite=False, driver="evd")
+    along_axes = axes.T @ (roots * (values - shares @ values))
+    gains = eigenvalues[:, None] / (eigenvalues[:, None] ** 2 + penalties**2)
+    dual = roots[:, None] * (axes @ (gains * along_axes[:, None]))
+    return dual, shares @ values - with_mean @ dual
+
+
+def tuned_ridge(gram: Array, labels: Array, inner: InnerFolds) -> DualRidge:
+    """Fit with the penalty that does best on the inner folds. `gram` holds the centred features' dot products."""
+    penalties = np.array(PENALTIES) * (gram.diagonal().mean() or 1.0)
+    scores = np.zeros((len(labels), len(penalties)))
+    for train, test in inner:
+        dual, intercepts = _solve(gram[np.ix_(train, train)], labels[train], penalties)
+        scores[test] = gram[np.ix_(test, train)] @ dual + intercepts
+
+    # The scores' correlation with the labels is steadier than their AUC.
+    best = int(np.argmax(labels @ unit(scores - scores.mean(axis=0))))
+    dual, intercepts = _solve(gram, labels, penalties)
+    return DualRidge(dual[:, best], float(intercepts[best]), scores[:, best])
+
+
+def ridge_on_features(features: Array, labels: Array, inner: InnerFolds) -> tuple[Array, float, Array]:
+    """Return the weights, the intercept and the inner scores. `features`, (people, n), are centred in place."""
+    mean = features.mean(axis=0)
+    features -= mean
+    ridge = tuned_ridge((features @ features.T).astype("f8"), labels, inner)
+    weights = ridge.dual.astype(features.dtype) @ features
+    return weights, ridge.intercept - float(weights @ mean), ridge.inner_scores
