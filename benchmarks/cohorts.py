@@ -46,12 +46,12 @@ def compare_models(data: dict[str, Path], output: Path, name: str, flags: str) -
 
 def controls(abide: Path, output: Path) -> None:
     """Print ABIDE's scores under each control, and the checks of motion."""
-    analyses = {"adjusted": "--controls projection combat --max-epochs 2", "sites": "--controls site motion"}
+    analyses = {"adjusted": "--controls projection combat site --max-epochs 2", "motion": "--controls motion"}
     tables = {}
     for name, flags in analyses.items():
         tables[name] = analyse(abide, output, name, f"{QUESTIONS['abide']} {flags}").read("controls")
-        show(f"abide: {flags}", scores(tables[name], "model", "control"))
-    show("motion", tables["sites"].query("control == 'motion'")[["metric", "value", "p"]])
+    show("abide: controls", scores(tables["adjusted"], "model", "control"))
+    show("motion", tables["motion"].query("control == 'motion'")[["metric", "value", "p"]])
 
 
 def stdnn(abide: Path, output: Path) -> None:

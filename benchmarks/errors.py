@@ -65,7 +65,8 @@ def draw(
 def cleaned(runs: np.ndarray, people: pd.DataFrame) -> Cohort:
     """Pass (people, volumes, regions) through the default cleaning, which spreads whatever was planted in them."""
     volumes = runs.shape[1]
-    clean_runs = [clean(run, np.empty((volumes, 0)), np.zeros(volumes, bool), TR, BAND) for run in runs.astype("f8")]
+    side_by_side = clean(np.hstack(runs, dtype="f8"), np.empty((volumes, 0)), np.zeros(volumes, bool), TR, BAND)
+    clean_runs = np.hsplit(side_by_side, len(runs))
     return Cohort.of(list(np.nan_to_num(clean_runs)), np.arange(len(runs)), people, people[COVARIATES], TR)
 
 

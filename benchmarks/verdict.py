@@ -6,6 +6,7 @@ The datasets and the narrow default model are those of `benchmarks.errors`. Besi
 a plain bootstrap interval above 0.5, and a corrected t-test of the gain over the confounds baseline.
 """
 
+import gc
 import sys
 import tempfile
 from pathlib import Path
@@ -83,6 +84,7 @@ def trial(task: tuple[Path, int, str, int]) -> dict[str, float]:
     """Cross-validate one dataset as the command does, and return what each rule concluded."""
     folder, seed, design, width = task
     rng = np.random.default_rng(seed)
+    gc.freeze()  # statsmodels forces a collection in each Holm correction
     with reproducible(), tempfile.TemporaryDirectory() as work:
         cohort = dataset(folder, design, rng)
         regions = pd.DataFrame({"name": np.arange(cohort.n_regions).astype(str)})

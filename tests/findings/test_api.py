@@ -70,3 +70,10 @@ def test_girls_respond_less_in_one_region_of_a_real_film():
     found = find_differences(series, people["sex"] == "F", 0.8, people[["age", "mean_fd"]], people["family_id"])
     (response,) = significant(found.responses).query("`index` == 50 and 100 < onset < 120").itertuples()
     assert response.onset == pytest.approx(110, abs=1.5) and response.effect == pytest.approx(-0.7, abs=0.1)
+
+
+def test_a_films_only_response_is_not_part_of_one_throughout():
+    series = np.random.default_rng(0).normal(size=(60, 50, 4))
+    series[:, 20:26, 0] += np.resize([3.0, 1.0], 60)[:, None]
+    moment = find_differences(series, np.resize([1, 0], 60), 2.0).moments.iloc[0]
+    assert moment["significant"] and pd.isna(moment["overall_response"])

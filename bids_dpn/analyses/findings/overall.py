@@ -26,8 +26,12 @@ def overall_response(moment: Moment, yardstick: Yardstick) -> str | None:
     mean = search.series.mean_response
     response = np.array([mean[steps.volumes(step, step + 1)].mean(axis=0) for step in range(len(steps.totals))])
     window = slice(*search.windows[moment.window])
-    elsewhere = response.copy()
-    elsewhere[window] = elsewhere[moment.start : moment.stop] = 0
+    outside = np.ones(len(response), bool)
+    outside[window] = outside[moment.start : moment.stop] = False
+    if not outside.any():
+        return None
+    # Z-scoring lowers the rest of the film by the moment's own area, which would look like a response throughout.
+    elsewhere = (response - response[outside].mean(axis=0)) * outside[:, None]
 
     gains = np.einsum("sfr,sr->fr", steps.scores, elsewhere)
     power = (steps.information * elsewhere**2).sum(axis=0)
