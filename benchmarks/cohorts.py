@@ -1,7 +1,8 @@
 """Run the command on the two real cohorts, and print the tables of docs/accuracy.md.
 
-python -m benchmarks.cohorts ABIDE_DIR QTAB_DIR OUTPUT_DIR [accuracy] [table] [controls] [stdnn]
+python -m benchmarks.cohorts ABIDE_DIR QTAB_DIR OUTPUT_DIR [accuracy] [table] [controls] [stdnn] [age] [iq] [dsm]
 
+dsm needs ABIDE's own table, Phenotypic_V1_0b_preprocessed1.csv, in ABIDE_DIR/sourcedata.
 Finished fits are kept in OUTPUT_DIR, so the parts share them and an interrupted run carries on.
 """
 
@@ -14,7 +15,7 @@ from bids_dpn.cli import main
 from bids_dpn.io.results import Results
 
 QUESTIONS = {"abide": "--fold-column fold", "qtab": "--fold-column fold --target sex --positive F"}
-SHOWN = ["accuracy", "balanced_accuracy", "auc"]
+SHOWN = ["accuracy", "balanced_accuracy", "macro_f1", "auc", "r", "r_within_sites", "r2", "mae"]
 
 
 def analyse(data: Path, output: Path, name: str, flags: str, *paths: Path) -> Results:
@@ -63,6 +64,14 @@ def stdnn(abide: Path, output: Path) -> None:
     show("the same models on controls", scores(moved.read("metrics"), "model"))
 
 
+def other_target(data: Path, output: Path, name: str, flags: str, *paths: Path) -> None:
+    """Print the scores of a number, or of several groups."""
+    results = analyse(data, output, name, f"--fold-column fold {flags}", *paths)
+    summary = results.summary()
+    show(f"{data.name}: {flags}", scores(results.read("metrics"), "model"))
+    show(f"paths; verdict {summary['Verdict']}, series alone {summary['BrainScore']:.3f}", results.read("paths"))
+
+
 def run(part: str, data: dict[str, Path], output: Path) -> None:
     """Measure one part."""
     if part == "accuracy":
@@ -73,11 +82,20 @@ def run(part: str, data: dict[str, Path], output: Path) -> None:
         controls(data["abide"], output / "abide")
     elif part == "stdnn":
         stdnn(data["abide"], output / "abide")
+    elif part == "age":
+        for cohort in reversed(data):
+            other_target(data[cohort], output / cohort, part, "--target age")
+    elif part == "iq":
+        other_target(data["abide"], output / "abide", part, "--target FIQ")
+    elif part == "dsm":
+        table = next(data["abide"].glob("sourcedata/Phenotypic_V1_0b*.csv"))
+        flags = "--target DSM_IV_TR --target-type groups --include DSM_IV_TR<=2 --phenotype-file"
+        other_target(data["abide"], output / "abide", part, flags, table)
     else:
         sys.exit(__doc__)
 
 
 if __name__ == "__main__":
     abide_folder, qtab_folder, folder = map(Path, sys.argv[1:4])
-    for asked in sys.argv[4:] or ["accuracy", "table", "controls", "stdnn"]:
+    for asked in sys.argv[4:] or ["accuracy", "table", "controls", "stdnn", "age", "iq", "dsm"]:
         run(asked, {"abide": abide_folder, "qtab": qtab_folder}, folder)

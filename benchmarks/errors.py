@@ -21,6 +21,7 @@ from bids_dpn.attribution.held_out import explain_run
 from bids_dpn.attribution.summaries import Attributions, summarise
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import stratified
+from bids_dpn.cohort.target import Target
 from bids_dpn.execution.executor import Executor
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.spec import Spec
@@ -62,12 +63,14 @@ def draw(
     return runs, people, motion
 
 
-def cleaned(runs: np.ndarray, people: pd.DataFrame) -> Cohort:
+def cleaned(runs: np.ndarray, people: pd.DataFrame, target: Target | None = None) -> Cohort:
     """Pass (people, volumes, regions) through the default cleaning, which spreads whatever was planted in them."""
     volumes = runs.shape[1]
     side_by_side = clean(np.hstack(runs, dtype="f8"), np.empty((volumes, 0)), np.zeros(volumes, bool), TR, BAND)
     clean_runs = np.hsplit(side_by_side, len(runs))
-    return Cohort.of(list(np.nan_to_num(clean_runs)), np.arange(len(runs)), people, people[COVARIATES], TR)
+    return Cohort.of(
+        list(np.nan_to_num(clean_runs)), np.arange(len(runs)), people, people[COVARIATES], TR, target=target
+    )
 
 
 def held_out(cohort: Cohort, seed: int) -> tuple[Attributions, pd.DataFrame]:

@@ -1,9 +1,10 @@
 """How often the report's first line is wrong, and its power, on real series, retraining on every draw.
 
 python -m benchmarks.verdict QTAB_DIR [null DATASETS] [confounded DATASETS] [power DATASETS] [width CHANNELS]
+    [target two|number|skewed|several]
 
 The datasets and the narrow default model are those of `benchmarks.errors`. Beside the verdict stands the standard rule:
-a plain bootstrap interval above 0.5, and a corrected t-test of the gain over the confounds baseline.
+a plain bootstrap interval above chance, and a corrected t-test of the gain over the confounds baseline.
 """
 
 import gc
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.errors import SPEC, cleaned, draw
+from benchmarks.targets import retargeted
 from bids_dpn.analyses.facts import flattened
 from bids_dpn.analyses.performance import Performance, cross_validate
 from bids_dpn.cohort.assembly import Sample
@@ -43,7 +45,7 @@ def coupled(runs: np.ndarray, strength: np.ndarray, rng: np.random.Generator) ->
     return changed
 
 
-def dataset(folder: Path, design: str, rng: np.random.Generator) -> Cohort:
+def dataset(folder: Path, design: str, kind: str, rng: np.random.Generator) -> Cohort:
     """Return a cohort of this design. Where a confound sets the odds of being a case, the series show it plainly."""
     runs, people, _ = draw(folder, rng, design if design in ("per person", "site and motion") else "per family", 0.0)
     count = len(people)
@@ -65,28 +67,31 @@ def dataset(folder: Path, design: str, rng: np.random.Generator) -> Cohort:
         runs = coupled(runs, strength.to_numpy(), rng)
     if design.startswith("effect"):
         runs = coupled(runs, float(design.split()[1]) * people["label"].to_numpy(), rng)
-    return cleaned(runs, people)
+    if kind == "two":
+        return cleaned(runs, people)
+    return cleaned(runs, *retargeted(people, kind, int(rng.integers(2**31))))
 
 
 def standard_rule(performance: Performance, cohort: Cohort, rng: np.random.Generator) -> tuple[bool, bool]:
     """Say whether a plain bootstrap tells the groups apart, and whether the model then beats the confounds too."""
     counts = bootstrap_counts(cohort.families.max() + 1, 1000, rng)
+    lead, chance = cohort.target.scoring.lead, cohort.target.scoring.chance
     by_fold = []
     for _, fold in performance.predictions.groupby("fold"):
         families = cohort.families[cohort.people.index.get_indexer(fold["participant_id"])]
-        by_fold.append(cohort.target.metrics(fold, counts[:, families])["auc"])
-    apart = pd.DataFrame(by_fold).mean().quantile(0.025) > 0.5
-    gain = performance.tables["comparisons"].query("metric == 'auc'")["ci_low"].item()
+        by_fold.append(cohort.target.metrics(fold, counts[:, families])[lead])
+    apart = pd.DataFrame(by_fold).mean().quantile(0.025) > chance
+    gain = performance.tables["comparisons"].query(f"metric == '{lead}'")["ci_low"].item()
     return apart, apart and gain > 0
 
 
-def trial(task: tuple[Path, int, str, int]) -> dict[str, float]:
+def trial(task: tuple[Path, int, str, int, str]) -> dict[str, float]:
     """Cross-validate one dataset as the command does, and return what each rule concluded."""
-    folder, seed, design, width = task
+    folder, seed, design, width, kind = task
     rng = np.random.default_rng(seed)
     gc.freeze()  # statsmodels forces a collection in each Holm correction
     with reproducible(), tempfile.TemporaryDirectory() as work:
-        cohort = dataset(folder, design, rng)
+        cohort = dataset(folder, design, kind, rng)
         regions = pd.DataFrame({"name": np.arange(cohort.n_regions).astype(str)})
         sample = Sample(cohort, cohort.people, pd.DataFrame(), regions, "", "", pd.DataFrame())
         options = groups.Model(model=SPEC.model).model_copy(update={"baselines": ["none", "confounds"]})
@@ -100,21 +105,21 @@ def trial(task: tuple[Path, int, str, int]) -> dict[str, float]:
         "brain credited": facts["Verdict"] == "brain",
         "standard: told apart": apart,
         "standard: brain credited": credited,
-        "AUC of the series alone": facts["BrainAuc"],
+        "score of the series alone": facts["BrainScore"],
     }
 
 
-def measure(folder: Path, part: str, count: int, width: int) -> None:
+def measure(folder: Path, part: str, count: int, width: int, kind: str) -> None:
     """Print the share of datasets with each conclusion, by design."""
     designs = np.resize(DESIGNS[part], count)
-    tasks = [(folder, seed, str(design), width) for seed, design in enumerate(designs)]
+    tasks = [(folder, seed, str(design), width, kind) for seed, design in enumerate(designs)]
     outcomes = pd.DataFrame(Executor().map(trial, tasks, part))
     rates = outcomes.groupby(designs, sort=False).mean().T.assign(all=outcomes.mean())
     print(f"\n{part}: share of {count} datasets\n{rates.round(3).to_string()}", flush=True)
 
 
 if __name__ == "__main__":
-    counts = {name: int(number) for name, number in zip(sys.argv[2::2], sys.argv[3::2], strict=True)}
-    channels = counts.pop("width", SPEC.width)
-    for asked, datasets in (counts or {"null": 500, "confounded": 400, "power": 80}).items():
-        measure(Path(sys.argv[1]), asked, datasets, channels)
+    given = dict(zip(sys.argv[2::2], sys.argv[3::2], strict=True))
+    channels, target_kind = int(given.pop("width", SPEC.width)), given.pop("target", "two")
+    for asked, datasets in (given or {"null": 500, "confounded": 400, "power": 80}).items():
+        measure(Path(sys.argv[1]), asked, int(datasets), channels, target_kind)

@@ -1,4 +1,4 @@
-"""Tell two groups apart from fMRI, and say where in the brain."""
+"""Predict a group or a number from fMRI, and say where in the brain."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bids_dpn.version import __version__
 
 if TYPE_CHECKING:
-    from bids_dpn.api.estimator import DualPathClassifier
+    from bids_dpn.api.estimator import DualPathClassifier, DualPathRegressor
     from bids_dpn.api.extraction import extract_run
     from bids_dpn.api.findings import find_differences
     from bids_dpn.attribution.gradients import integrated_gradients
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DualPathClassifier",
     "DualPathNet",
+    "DualPathRegressor",
     "__version__",
     "extract_run",
     "find_differences",
@@ -23,6 +24,7 @@ __all__ = [
 
 _HOMES = {
     "DualPathClassifier": "api.estimator",
+    "DualPathRegressor": "api.estimator",
     "DualPathNet": "models.dualpath",
     "extract_run": "api.extraction",
     "find_differences": "api.findings",

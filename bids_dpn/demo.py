@@ -95,6 +95,7 @@ def _people(rng: np.random.Generator, count: int) -> pd.DataFrame:
             "sex": np.resize(list("FFFFMMMM"), count),
             "site": np.resize(list("AABB"), count),
             "srs_total": scores,
+            "subtype": np.where(groups == "control", "control", np.where(scores >= 85, "severe", "mild")),
         }
     )
 

@@ -45,9 +45,21 @@ class Format:
         return content | {self.key: self.version}
 
 
+def _two_groups(content: Content) -> Content:
+    """Describe the only kind of target that version 1 has."""
+    if "Positive" not in content:
+        return {}
+    return {
+        "TargetType": "groups",
+        "Levels": [content["Positive"], content.get("Negative")],
+        "Pooled": {},
+        "CutFrom": [],
+    }
+
+
 def _add_constants(summary: Content) -> Content:
     """Results 1 to 2: record the numbers that version 0.1.0 ran with, which the methods text quotes."""
-    added: Content = {}
+    added = _two_groups(summary)
     if "Model" in summary:
         added |= {"Repair": SPLINE if summary["Cleaning"] else None, "Copies": []}
         added |= {"Lag": 4.0, "Bootstraps": 1000, "ModelConstants": {"members": 5, "stopping_folds": 10}}
@@ -65,11 +77,13 @@ def _add_constants(summary: Content) -> Content:
 def _add_repair_and_stopping(description: Content) -> Content:
     """Models 1 to 2: say how the training series were filled, and whether an inner set chose the epoch.
 
-    Version 1 shows the latter only where training ended early. It has no calibration and no response path.
+    Version 1 shows the latter only where training ended early. It has two groups, no calibration and no response path.
     """
     ended_early = description.get("Epochs", 0) < description.get("Spec", {}).get("max_epochs", 0)
     repair = SPLINE if description.get("Cleaning") else None
-    return description | {"EarlyStopping": ended_early, "Repair": repair, "Calibration": [1.0, 0.0], "Response": None}
+    added = {"EarlyStopping": ended_early, "Repair": repair, "Calibration": [1.0, 0.0], "Scale": [1.0, 0.0]}
+    added |= {"Response": None, "LabelMeans": [description.get("Prevalence")]}
+    return description | added | _two_groups(description)
 
 
 def _add_repair_and_dummies(sidecar: Content) -> Content:

@@ -142,14 +142,16 @@ def real_series(cohort, count):
         return [packed[name].cumsum(axis=0) / 100 for name in packed.files[:count]]
 
 
-def make_cohort(count=24, seed=0, labels=None, runs=None, **shape):
+def make_cohort(count=24, seed=0, labels=None, runs=None, target=None, **shape):
     rng, table = np.random.default_rng(seed), make_people(count, seed=seed).set_index("participant_id")
     labels = (table["group"] == "patient").to_numpy() * 1 if labels is None else labels
     runs = runs or [signal(rng, label, **shape) for label in labels]
     people = table[["site"]].assign(
         label=labels, family=table.index, mean_fd=rng.uniform(0.05, 0.3, count), duration=80.0
     )
-    return Cohort.of([zscore(run) for run in runs], np.arange(count), people, table[["age", "sex", "site"]], 2.0)
+    return Cohort.of(
+        [zscore(run) for run in runs], np.arange(count), people, table[["age", "sex", "site"]], 2.0, target=target
+    )
 
 
 @dataclass

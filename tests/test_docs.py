@@ -50,7 +50,7 @@ def test_links_between_the_docs_lead_somewhere():
 @pytest.mark.parametrize(
     "example",
     re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL),
-    ids=["findings", "network", "estimator"],
+    ids=["findings", "network", "estimator", "regressor"],
 )
 def test_the_api_examples_run(example):
     assert "assert" in example
@@ -68,11 +68,12 @@ def run_page(page, root, settings, *more):
     return len(list(root.glob("out*/group_*.html")))
 
 
-@pytest.mark.parametrize(("page", "commands", "reports"), [("README.md", 2, 1), ("tutorial.md", 9, 7)])
+@pytest.mark.parametrize(("page", "commands", "reports"), [("README.md", 2, 1), ("tutorial.md", 12, 10)])
 def test_the_quick_start_and_the_tutorial_run_as_written(page, commands, reports, tmp_path):
     assert sum(name == page for name, _ in COMMANDS) == commands
     for name, first in (("data", 1), ("other", 21)):
-        people = make_people(12, first).assign(srs_total=range(12))
+        people = make_people(12, first).assign(srs_total=range(12), subtype=np.resize(list("abc"), 12))
+        people["age"] = np.repeat([9, 10, 11.5, 12, 14, 15], 2)
         write(tmp_path / name / "participants.tsv", people)
         for seed, person in enumerate(people["participant_id"], first):
             make_run(tmp_path / name, f"{person}_task-film", volumes=120, seed=seed)

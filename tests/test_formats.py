@@ -19,7 +19,7 @@ from tests.helpers import QUICK, ROOT, make_people, make_series, page_in, result
 FORMATS = {"series": SERIES, "model": MODEL, "configuration": CONFIGURATION, "results": RESULTS}
 ADDED_IN_RESULTS_2 = (
     "Repair Copies Lag Bootstraps ModelConstants TopRegions TopCells "
-    "ContrastPermutations Widening PLSCDraws EmotionPrompts"
+    "ContrastPermutations Widening PLSCDraws EmotionPrompts TargetType Levels Pooled CutFrom"
 ).split()
 
 
@@ -84,7 +84,13 @@ def test_a_model_of_version_1_learns_whether_it_stopped_early(max_epochs, stoppe
         "EarlyStopping": stopped_early,
         "Repair": "cubic spline",
         "Calibration": [1.0, 0.0],
+        "Scale": [1.0, 0.0],
         "Response": None,
+        "LabelMeans": [stored["Prevalence"]],
+        "TargetType": "groups",
+        "Levels": [stored["Positive"], stored["Negative"]],
+        "Pooled": {},
+        "CutFrom": [],
     }
     assert model.load().trained.epochs == 1
 

@@ -11,6 +11,7 @@ import pandas as pd
 from benchmarks.commands import real
 from bids_dpn.analyses.findings.run import find_in_signal
 from bids_dpn.cohort.data import Cohort
+from bids_dpn.cohort.target import Target
 from bids_dpn.series.cleaning import clean
 
 TR = 0.8
@@ -33,6 +34,7 @@ class Dataset:
     repaired: np.ndarray | None = None
     displacement: np.ndarray | None = None
     lengths: np.ndarray | None = None
+    target: Target | None = None
 
     @property
     def positive(self) -> np.ndarray:
@@ -51,7 +53,7 @@ class Dataset:
         if self.lengths is not None:
             kept = np.arange(kept.shape[1]) < self.lengths[:, None]
         runs = [run[rows] for run, rows in zip(self.series, kept, strict=True)]
-        cohort = Cohort.of(runs, np.arange(len(runs)), self.people, self.people[[]], TR)
+        cohort = Cohort.of(runs, np.arange(len(runs)), self.people, self.people[[]], TR, target=self.target)
         for name, values in {"repaired": self.repaired, "displacement": self.displacement}.items():
             if values is not None:
                 cohort.volumes[name] = values[kept]

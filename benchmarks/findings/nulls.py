@@ -1,6 +1,7 @@
 """How often each kind of test finds something where the labels mean nothing.
 
 python -m benchmarks.findings.nulls QTAB_DIR [--datasets 500] [--regions 268] [--volumes 200] [--peers]
+    [--target two|number|skewed|several]
 """
 
 import argparse
@@ -13,6 +14,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from benchmarks.findings.datasets import TR, Dataset, draw
+from benchmarks.targets import TARGETS, retargeted
 from bids_dpn.series.cleaning import repair
 from bids_dpn.stats.linear import zscore
 
@@ -158,14 +160,16 @@ DESIGNS = {
 }
 
 
-def null_dataset(folder: Path, design: str, seed: int, volumes: int, regions: int) -> Dataset:
+def null_dataset(folder: Path, design: str, seed: int, volumes: int, regions: int, kind: str = "two") -> Dataset:
     """Draw one dataset of a design."""
     rng = np.random.default_rng([seed, list(DESIGNS).index(design)])
 
     def source(people: int, twins: bool) -> Dataset:
         return draw(folder, rng, (people, volumes, regions), twins=twins)
 
-    return DESIGNS[design](source, rng)
+    data = DESIGNS[design](source, rng)
+    people, target = retargeted(data.people, kind, seed)
+    return replace(data, people=people, target=target)
 
 
 def ours(data: Dataset, seed: int) -> dict[str, bool]:
@@ -190,13 +194,15 @@ if __name__ == "__main__":
     parser.add_argument("--regions", type=int, default=268)
     parser.add_argument("--volumes", type=int, default=200)
     parser.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    parser.add_argument("--target", choices=TARGETS, default="two")
     parser.add_argument("--peers", action="store_true", help="test the standard tests instead")
     given = parser.parse_args()
     tester = standard if given.peers else ours
     print(f"% of {given.datasets} datasets with a finding")
     for name in given.designs:
         seeds = range(given.first_seed, given.first_seed + given.datasets)
-        found = [tester(null_dataset(given.folder, name, seed, given.volumes, given.regions), seed) for seed in seeds]
+        shape = given.volumes, given.regions
+        found = [tester(null_dataset(given.folder, name, seed, *shape, given.target), seed) for seed in seeds]
         rates = pd.DataFrame(found).mean()
         if name.startswith("noisier"):
             rates = rates.drop(["edges", "networkedges"], errors="ignore")

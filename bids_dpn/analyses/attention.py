@@ -137,7 +137,7 @@ def attention_events(
     for film in films:
         traces = _traces(sample, attributions, film)
         sizes[film.label] = traces["attribution"]
-        labels = sample.members["label"][traces["fd"].index]
+        labels = sample.classes[traces["fd"].index]
         course = _group_means(traces, labels, film).assign(t=np.nan, p=np.nan)
         design = held_out_design(sample, attributions.runs.iloc[film.runs], seed) if "attention" in traces else None
         if design:

@@ -4,9 +4,11 @@ from collections import defaultdict
 
 import pandas as pd
 
+from bids_dpn.analyses import severity
 from bids_dpn.analyses.explanation import Explanation
 from bids_dpn.analyses.facts import BehaviorFacts
 from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.severity import EVERYONE
 from bids_dpn.attribution import behavior
 from bids_dpn.attribution.regions import TOP_REGIONS
 from bids_dpn.cohort.assembly import Sample
@@ -23,9 +25,12 @@ def _latent_features(size: pd.DataFrame, in_events: pd.DataFrame, regions: pd.Da
 
 
 def _top_region_means(sizes: dict[str, pd.DataFrame], ranked: pd.DataFrame, group: str) -> pd.DataFrame:
-    """Return (people, paths): the mean attribution of the group's top regions."""
-    top = ranked[(ranked["group"] == group) & (ranked["rank"] <= TOP_REGIONS)]
-    means = {path: sizes[path][part["name"]].mean(axis=1) for path, part in top.groupby("path", sort=False)}
+    """Return (people, paths): the mean attribution of the group's top regions; for everyone, by their mean rank."""
+    of_group = ranked if group == EVERYONE else ranked[ranked["group"] == group]
+    means = {}
+    for path, part in of_group.groupby("path", sort=False):
+        ranks = part.groupby("name", sort=False)["rank"].mean()
+        means[path] = sizes[path][ranks.index[ranks.rank(method="first") <= TOP_REGIONS]].mean(axis=1)
     return pd.DataFrame(means)
 
 
@@ -37,27 +42,28 @@ def _correlations(top_means: pd.DataFrame, fingerprints: pd.DataFrame, scored: b
 
 
 def relate_to_behavior(
-    sample: Sample, explanation: Explanation, in_events: pd.DataFrame, scores: pd.DataFrame, within: str, seed: int
+    sample: Sample,
+    explanation: Explanation,
+    in_events: pd.DataFrame,
+    scores: pd.DataFrame,
+    groups: dict[str, pd.Index],
+    seed: int,
 ) -> Result:
-    """Return the correlations and PLSC. `within` is cases or each, and `in_events` has attribution by event."""
-    attributions, target = explanation.attributions, sample.cohort.target
-    people = attributions.runs.groupby("participant_id")[["group", "fold"]].first()
-    present = list(people["group"].unique())
-    wanted = target.levels if within == "each" else (target.positive,)
-    groups = [level for level in wanted if level in present] or present
-    covariates = (
-        sample.cohort.confounds.assign(**sample.missingness)
-        .drop(columns=list(scores), errors="ignore")
-        .assign(fold=people["fold"])
-    )
+    """Return the correlations and PLSC within those of the `groups` whose attribution this is.
+
+    `in_events` has each person's attribution by event.
+    """
+    attributions = explanation.attributions
+    folds = attributions.runs.groupby("participant_id")["fold"].first()
+    explained = {EVERYONE, *attributions.runs["group"]}
+    groups = {group: members for group, members in groups.items() if group in explained}
     sizes = {path: sample.by_person(size) for path, size in attributions.size.items()}
     fingerprints = sample.by_person(attributions.median["fused"])
     kind, latent = _latent_features(sizes["fused"], in_events, sample.regions)
 
     parts = defaultdict(list)
-    for group in groups:
-        members = people.index[people["group"] == group]
-        scored = behavior.Scored(scores.loc[members], covariates.loc[members], sample.members["family"])
+    for group, members in groups.items():
+        scored = severity.scored(sample, scores, members, folds)
         top_means = _top_region_means(sizes, explanation.tables["regions"], group)
         tables = {
             "behavior": _correlations(top_means, fingerprints, scored),

@@ -13,11 +13,9 @@ from bids_dpn.attribution import regions as tables_of
 from bids_dpn.attribution.held_out import Explainers, explain_cohort, opened
 from bids_dpn.attribution.summaries import Attributions, summarise
 from bids_dpn.cohort.assembly import Sample
-from bids_dpn.cohort.target import Target
+from bids_dpn.cohort.target import UNLABELLED, Target
 from bids_dpn.execution.executor import Workspace
 from bids_dpn.io.images import Volume
-
-UNLABELLED = "unlabelled"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,15 @@ Constants are recorded too, so that a report that is rebuilt by a later version 
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
+
+from bids_dpn.cohort.target import Target
+from bids_dpn.cohort.target_groups import groups_target
+from bids_dpn.cohort.target_number import Number
 
 Verdict = Literal["brain", "confounded", "none"]
 
@@ -24,7 +29,39 @@ class Facts(BaseModel):
         return cls.model_validate(summary) if first.serialization_alias in summary else None
 
 
-class StudyFacts(Facts):
+class TargetFacts(Facts):
+    """The target, as results and saved models store it. Several groups have no `positive` and no `negative`."""
+
+    target: str
+    target_type: Literal["groups", "continuous"]
+    levels: list[str]
+    positive: str | None
+    negative: str | None
+    pooled: dict[str, list[str]]
+    cut_from: list[str]
+
+    @staticmethod
+    def fields_of(target: Target) -> dict[str, Any]:
+        """Return the fields that describe a target."""
+        return {
+            "target": target.name,
+            "target_type": "continuous" if target.is_number else "groups",
+            "levels": target.levels,
+            "positive": None if target.is_several else target.positive,
+            "negative": None if target.is_several else target.negative,
+            "pooled": target.pooled,
+            "cut_from": target.cut_from,
+        }
+
+    def as_target(self) -> Target:
+        """Rebuild the target."""
+        if self.target_type == "continuous":
+            return Number.named(self.target)
+        pooled = {name: tuple(levels) for name, levels in self.pooled.items()}
+        return replace(groups_target(self.target, tuple(self.levels)), pooled=pooled, cut_from=tuple(self.cut_from))
+
+
+class StudyFacts(TargetFacts):
     """What was asked, of which data. `options` is the content of config.toml, and `lag` the haemodynamic lag.
 
     `cleaning` and `repair` say how our own series were made. Each of `copies` lists runs that are one scan.
@@ -39,18 +76,10 @@ class StudyFacts(Facts):
     cleaning: dict[str, Any] | None
     repair: str | None
     copies: list[list[str]]
-    target: str
-    positive: str
-    negative: str
     covariates: list[str]
     repetition_time: float
     device: str
     lag: float
-
-    @property
-    def levels(self) -> list[str]:
-        """The positive level, then the negative one."""
-        return [self.positive, self.negative]
 
 
 class ModelFacts(Facts):
@@ -65,7 +94,7 @@ class ModelFacts(Facts):
 
 
 class TrainingFacts(Facts):
-    """How each fold's model was trained."""
+    """How each network was trained: one for each fold and output."""
 
     epochs: list[int]
     early_stopping: list[bool]
@@ -75,13 +104,13 @@ class TrainingFacts(Facts):
 class VerdictFacts(Facts):
     """Whether the model predicts beyond the confounds (brain), predicts but not clearly so (confounded), or does not.
 
-    `brain_auc` is that of the score from the series alone, and `beyond_confounds_p` that score's one-sided p given the
+    `brain_score` is the AUC, or the r, of the series alone, and `beyond_confounds_p` their one-sided p given the
     confounds. It is None where they leave nothing to compare.
     """
 
     verdict: Verdict
-    brain_auc: float
-    brain_auc_interval: tuple[float, float]
+    brain_score: float
+    brain_score_interval: tuple[float, float]
     beyond_confounds_p: float | None
 
 
@@ -92,7 +121,7 @@ class TransferFacts(Facts):
 
 
 class PermutationFacts(Facts):
-    """The p-value of the held-out AUC against permuted labels."""
+    """The p-value of the held-out score against permuted labels."""
 
     permutation_p: float
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bids_dpn.cohort.target import Target
 from bids_dpn.evaluation.scheme import baselines
 from bids_dpn.models.kinds import KINDS
 from bids_dpn.options import groups
@@ -23,14 +24,14 @@ def exclusions(people: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
     return lines
 
 
-def _training_cost(options: groups.Model, controls: list[str], folds: int, sites: int) -> float:
+def _training_cost(options: groups.Model, target: Target, controls: list[str], folds: int, sites: int) -> float:
     """Return core-seconds for each million volumes of the cohort."""
     with_search = 1 + options.search_trials * FITS_FOR_A_TRIAL[options.search_pruning]
     fits = folds * (options.repeats + options.permutations) * with_search
     fits += folds * sum(REFITS.get(name, 0) for name in controls)
     if "site" in controls:
         fits += sites * with_search
-    of_baselines = folds * options.repeats * sum(KINDS[name].training_cost for name in baselines(options))
+    of_baselines = folds * options.repeats * sum(KINDS[name].training_cost for name in baselines(options, target))
     training_share = 1 - 1 / folds
     return (fits * KINDS[options.model].training_cost + of_baselines) * training_share
 
@@ -40,6 +41,7 @@ def forecast(
     volumes: float,
     regions: int,
     options: groups.Model,
+    target: Target,
     controls: list[str],
     ig_steps: int | None,
     workers: int,
@@ -50,13 +52,15 @@ def forecast(
     if options.model == groups.NO_MODEL:
         folds = 0
     elif not options.trained_model:
-        cost = _training_cost(options, controls, folds, people["site"].nunique())
+        cost = _training_cost(options, target, controls, folds, people["site"].nunique())
     if ig_steps:
         models_a_person = folds if options.trained_model else 1
         cost += KINDS[options.model].attribution_cost * ig_steps / COSTED_STEPS * models_a_person
         copies = COPIES_WITH_ATTRIBUTION
+    outputs = len(target.suffixes)
+    cost, copies = outputs * cost, 1 + outputs * (copies - 1)
     minutes = 0.5 + (FINDINGS_COST + cost / workers) * volumes / 1e6 / 60
-    megabytes = MEGABYTES_A_MODEL * folds + copies * volumes * regions * 4 / 1e6
+    megabytes = MEGABYTES_A_MODEL * folds * outputs + copies * volumes * regions * 4 / 1e6
     return (
         f"Analysis of {len(people)} participants: expect about {minutes:.1f} min on {workers} cores, "
         f"and {megabytes:.0f} MB of disk space."

@@ -4,9 +4,8 @@ import re
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_pascal
 
+from bids_dpn.analyses.facts import Facts, TargetFacts
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.evaluation.engine import Engine, Fit
@@ -21,11 +20,7 @@ FINGERPRINT_VOLUMES = 16
 SAVED_OPTIONS = {"covariates", "site_column", "family_column"}
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(alias_generator=to_pascal, populate_by_name=True, frozen=True)
-
-
-class TrainingSet(_Stored):
+class TrainingSet(Facts):
     """Whom a model must never score: ids, families of two or more, and the fingerprints of series."""
 
     participants: list[str]
@@ -33,15 +28,15 @@ class TrainingSet(_Stored):
     series: list[str]
 
 
-class Provenance(_Stored):
-    """The part of a saved model's JSON that is about its study. `options` are those in SAVED_OPTIONS."""
+class Provenance(TargetFacts):
+    """The part of a saved model's JSON that is about its study. `options` are those in SAVED_OPTIONS.
+
+    `label_means` has the training mean of each output's labels: a prevalence, or a number's mean.
+    """
 
     software_version: str
     fold: str
-    target: str
-    positive: str
-    negative: str
-    prevalence: float
+    label_means: list[float]
     task: str
     atlas: str
     atlas_keys: dict[str, str]
@@ -70,10 +65,8 @@ def _provenance(sample: Sample, loaded: Loaded, fit: Fit, options: groups.Cohort
     return Provenance(
         software_version=__version__,
         fold=fit.fold,
-        target=target.name,
-        positive=target.positive,
-        negative=target.negative,
-        prevalence=float(people["label"].mean()),
+        **TargetFacts.fields_of(target),
+        label_means=[part.labels.mean() for part in target.outputs(people["label"].to_numpy())],
         task=loaded.source.task,
         atlas=loaded.source.atlas_name,
         atlas_keys=loaded.atlas_keys,

@@ -6,9 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from bids_dpn.analyses.film import Screen
-from bids_dpn.analyses.findings.run import find_in_signal
-from bids_dpn.analyses.held_out import has_both_groups
-from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.findings.run import Findings, find_in_signal
+from bids_dpn.analyses.held_out import has_two_groups
 from bids_dpn.atlas.networks import UNASSIGNED
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
@@ -53,13 +52,17 @@ def conditions_of(film: Film, screen: Screen, tr: float) -> pd.DataFrame:
 
 
 def _group_motion(cohort: Cohort) -> pd.DataFrame:
-    """Return each group's mean displacement at each volume of each film."""
+    """Return, for each contrast, both sides' mean displacement at each volume of each film."""
     parts = []
-    for film in cohort.films():
-        by_person = film.by_person(cohort.displacement)
-        labels = cohort.people["label"][by_person.index]
-        means = {"fd_positive": by_person[labels == 1].mean(), "fd_negative": by_person[labels == 0].mean()}
-        parts.append(pd.DataFrame({"run": film.label, "volume": film.volumes, **means}))
+    for pair in cohort.by_contrast():
+        naming = (
+            dict(zip(("positive", "negative"), pair.target.levels, strict=True)) if cohort.target.is_several else {}
+        )
+        for film in pair.films():
+            by_person = film.by_person(pair.displacement)
+            classes = pd.Series(pair.classes, pair.people.index)[by_person.index]
+            means = {"fd_positive": by_person[classes == 1].mean(), "fd_negative": by_person[classes == 0].mean()}
+            parts.append(pd.DataFrame({"run": film.label, "volume": film.volumes, **naming, **means}))
     return pd.concat(parts)
 
 
@@ -69,10 +72,10 @@ def _announce(tables: dict[str, pd.DataFrame]) -> None:
         log.info("Significant differences in the signal: %s.", ", ".join(counts))
 
 
-def find_signal_differences(sample: Sample, screen: Screen, seed: int) -> Result:
+def find_signal_differences(sample: Sample, screen: Screen, seed: int) -> Findings:
     """Test the series of everyone who has a label. Saved models may score a cohort that has too few for that."""
-    if not has_both_groups(sample.cohort.people["label"]):
-        return Result()
+    if not has_two_groups(sample.classes):
+        return Findings(expression=pd.DataFrame(index=sample.cohort.people.index))
     cohort = sample.cohort.labelled()
     conditions = {film.label: conditions_of(film, screen, cohort.tr) for film in cohort.films()}
     conditions = {label: table for label, table in conditions.items() if len(table)}

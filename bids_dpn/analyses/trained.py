@@ -1,7 +1,7 @@
 """The saved fold models of an earlier analysis, and whether another cohort fits them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from bids_dpn.analyses.provenance import Provenance, fingerprint
 from bids_dpn.cohort.phenotypes import Phenotypes
 from bids_dpn.cohort.question import Question, resolve_question
-from bids_dpn.cohort.target import Target
 from bids_dpn.errors import DataError, UsageError, listing
 from bids_dpn.io.ids import loose_id
 from bids_dpn.models.saved import SavedModel, find_models
@@ -38,8 +37,8 @@ def check_nothing_is_trained(options: groups.Model) -> None:
         )
 
 
-def _same_text(given: str | None, saved: str) -> bool:
-    return given is not None and given.casefold() == saved.casefold()
+def _same_text(given: Sequence[str], saved: str | None) -> bool:
+    return saved is not None and "+".join(sorted(given)).casefold() == saved.casefold()
 
 
 @dataclass(frozen=True)
@@ -78,9 +77,26 @@ class TrainedModels:
             if value and not getattr(options, name) and (name == "covariates" or tables.find(value)):
                 inherited[name] = value
         known = None
-        if _same_text(target, study.target) and not options.positive and not options.negative:
-            known = Target(target, study.positive, study.negative)
-        return resolve_question(tables, options.model_copy(update=inherited), behavior=behavior, known_target=known)
+        saved = study.as_target()
+        if saved.is_number or saved.is_several:
+            if options.positive or options.negative or options.target_type not in (None, study.target_type):
+                predicted = f"the number {saved.name}" if saved.is_number else listing(saved.levels)
+                raise UsageError(
+                    f"The models in {self.path} predict {predicted}. "
+                    "Leave out --positive, --negative and --target-type."
+                )
+            if options.target:
+                tables.column(target, "--target", numeric=saved.is_number)  # one that was named must be there
+            known = replace(saved, name=target)
+        elif _same_text([target], study.target) and not options.positive and not options.negative:
+            known = replace(saved, name=target)
+        question = resolve_question(tables, options.model_copy(update=inherited), behavior=behavior, known_target=known)
+        if question.target.is_number != saved.is_number or len(question.target.levels) != len(saved.levels):
+            raise UsageError(
+                f"The models in {self.path} tell {study.positive} from {study.negative}. "
+                f"Say which levels of {target} those are with --positive and --negative."
+            )
+        return question
 
     def in_model_order(self, loaded: Loaded) -> Loaded:
         """Refuse another atlas, and put the regions in the models' order."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from bids_dpn.analyses.facts import ModelFacts, TransferFacts
 from bids_dpn.analyses.performance import score_tables
@@ -19,12 +18,14 @@ from bids_dpn.attribution.held_out import Explainers
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import fewest_families
+from bids_dpn.cohort.target import Target
 from bids_dpn.errors import listing
-from bids_dpn.evaluation.engine import Engine, decided
+from bids_dpn.evaluation.engine import Engine
 from bids_dpn.evaluation.metrics import BOOTSTRAPS
 from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Workspace
 from bids_dpn.io.files import digest
+from bids_dpn.models.calibration import EVEN
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.kinds import KINDS
 from bids_dpn.models.saved import SavedModel
@@ -39,8 +40,12 @@ FEWEST_FAMILIES = 3  # in each group, for the confounds baseline
 
 @dataclass(frozen=True, kw_only=True)
 class Transfer(Result):
-    """`explainers` has one entry, as a single repeat would: the models that scored each person."""
+    """`explainers` has one entry, as a single repeat would: the models that scored each person.
 
+    `predictions` are their ensemble's.
+    """
+
+    predictions: pd.DataFrame
     explainers: list[Explainers]
 
 
@@ -60,7 +65,7 @@ def _by_each_model(cohort: Cohort, trained: TrainedModels, allowed: Array, works
     parts = []
     for index, part, table in zip(used, cohorts, logits, strict=True):
         fold = trained.folds[index]
-        parts.append(table.assign(participant_id=part.people.index, fold=fold.fold, prevalence=fold.prevalence))
+        parts.append(table.assign(participant_id=part.people.index, fold=fold.fold))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -87,10 +92,10 @@ def _covariate_differences(encoding: dict[str, dict[str, Any]], covariates: pd.D
             yield f"The models have not seen {name} {listing(sorted(unseen))}, which enters as all zeros."
 
 
-def _response_differences(description: dict[str, Any], each: pd.DataFrame) -> Iterator[str]:
-    if not description["Response"]:
+def _response_differences(model: SavedModel, each: pd.DataFrame) -> Iterator[str]:
+    if not model.outputs()[0]["Response"]:
         return
-    used = each.reindex(columns=["weight_response"])["weight_response"].gt(0).groupby(each["participant_id"]).any()
+    used = each.filter(like="weight_response").gt(0).any(axis=1).groupby(each["participant_id"]).any()
     if not used.all():
         yield (
             f"{(~used).sum()} of {len(used)} participants did not see the training film from the same moment, or their "
@@ -98,11 +103,21 @@ def _response_differences(description: dict[str, Any], each: pd.DataFrame) -> It
         )
 
 
+def _constant_baseline(trained: TrainedModels, allowed: Array, target: Target) -> dict[str, Any]:
+    """Return the columns of the baseline that gives everyone the training sets' larger class, or their mean."""
+    means = np.average([fold.label_means for fold in trained.folds], axis=0, weights=allowed.sum(axis=0))
+    columns: dict[str, Any] = {"model": target.scoring.constant}
+    for suffix, mean in zip(target.suffixes, means, strict=True):
+        columns |= {f"fused{suffix}": target.constant_score(mean), f"threshold{suffix}": EVEN}
+    return columns
+
+
 def _confounds_baseline(scheme: Scheme) -> list[pd.DataFrame]:
     """Cross-validate the confounds among this cohort's labelled people, if each group has a few families."""
     engine = scheme.engine
     labelled = engine.cohort.labelled()
-    if not len(labelled) or fewest_families(labelled.strata, labelled.families) < FEWEST_FAMILIES:
+    has_every_level = len(set(labelled.classes)) == len(labelled.target.levels)
+    if not has_every_level or fewest_families(labelled.classes, labelled.families) < FEWEST_FAMILIES:
         return []
     scheme = replace(scheme, engine=Engine(labelled, digest(engine.key, list(labelled.people.index)), engine.workspace))
     return scheme.engine.run(scheme.fits("confounds", scheme.random_splits()), "Cross-validating the confounds")
@@ -116,18 +131,17 @@ def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, scheme: Sch
     allowed = trained.may_score(people, loaded).to_numpy()
     each = _by_each_model(cohort, trained, allowed, scheme.engine.workspace).assign(model=name)
     ensemble = each.groupby("participant_id", as_index=False).mean(numeric_only=True).assign(model=ENSEMBLE, fold="all")
-    majority = ensemble[["participant_id", "fold"]].assign(
-        model="majority", fused=logit(each["prevalence"].mean()), threshold=0.5
-    )
+    constant = ensemble[["participant_id", "fold"]].assign(**_constant_baseline(trained, allowed, cohort.target))
     overlap = int((~allowed.all(axis=1)).sum())
-    predictions = decided(pd.concat([ensemble, each, majority])).assign(repeat=1, cross_validated=overlap > 0)
+    predictions = cohort.target.decided(pd.concat([ensemble, each, constant], ignore_index=True))
+    predictions = predictions.assign(repeat=1, cross_validated=overlap > 0)
     predictions = predictions.join(people[["label", "family"]], on="participant_id")
     predictions = pd.concat([predictions, *_confounds_baseline(scheme)], ignore_index=True)
 
     notes = [
         *_series_differences(trained.study, sample, loaded),
         *_covariate_differences(description["Covariates"], cohort.covariates),
-        *_response_differences(description, each),
+        *_response_differences(trained.models[0], each),
     ]
     if overlap:
         notes.append(
@@ -149,5 +163,6 @@ def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, scheme: Sch
     return Transfer(
         tables=tables,
         facts=(model_facts, TransferFacts(notes=notes), *verdict),
+        predictions=predictions[predictions["model"] == ENSEMBLE],
         explainers=[[tuple(trained.models[index] for index in np.flatnonzero(row)) for row in allowed]],
     )

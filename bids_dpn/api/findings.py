@@ -1,10 +1,10 @@
-"""Testing from Python when, where and in which direction two groups' series differ."""
+"""Testing from Python when, where and in which direction series differ with a target."""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.analyses.findings.run import find_in_signal
+from bids_dpn.api.targets import as_groups, as_number
 from bids_dpn.cohort.data import Cohort
-from bids_dpn.cohort.target import Target
+from bids_dpn.cohort.levels import MOST_GROUPS
+from bids_dpn.cohort.target import Part
 from bids_dpn.errors import listing
 from bids_dpn.stats.linear import zscore
 from bids_dpn.types import Array
@@ -40,10 +42,12 @@ def find_differences(
     covariates: pd.DataFrame | ArrayLike | None = None,
     families: ArrayLike | None = None,
     seed: int = 0,
+    target_type: Literal["groups", "continuous"] | None = None,
 ) -> Differences:
-    """Compare two groups who saw the same film, given each person's clean (time, regions) series.
+    """Test a target among people who saw the same film, given each person's clean (time, regions) series.
 
-    `target` has two values. Effects are the one that sorts last minus the other: 1 minus 0, or True minus False.
+    `target` holds groups or numbers; three to ten distinct numbers need a `target_type`. The effect of two groups is
+    the one that sorts last minus the other: 1 minus 0, or True minus False. A number's is the partial correlation.
     `covariates` are adjusted for; they have a row for each person, of numbers or text, with NaN where unknown. People
     with the same value in `families` are related. Everything is matched to `series` by position.
 
@@ -53,11 +57,11 @@ def find_differences(
     if not isinstance(repetition_time, Real) or not 0 < repetition_time < np.inf:
         raise ValueError(f"repetition_time must be a positive number of seconds, not {repetition_time!r}.")
     runs = _runs(series)
-    levels, labels = _labels(target, len(runs))
+    tested, labels = _target(target, target_type, len(runs))
     people = pd.DataFrame({"label": labels, "family": _families(families, len(runs))})
     confounds = _confounds(covariates, len(runs))
     cohort = _cohort(runs, people, float(repetition_time))
-    cohort = replace(cohort, target=Target("target", positive=str(levels[1]), negative=str(levels[0])))
+    cohort = replace(cohort, target=tested)
 
     index = np.arange(1, cohort.n_regions + 1)
     result = find_in_signal(cohort, pd.DataFrame({"index": index, "name": index.astype(str)}), confounds, {}, seed)
@@ -68,7 +72,8 @@ def find_differences(
             raise ValueError(f"The {name} cannot be tested: {facts.skipped_findings[name]}.")
     if facts.inseparable_confounds:
         warnings.warn(
-            f"The groups do not overlap in {listing(facts.inseparable_confounds)}, which was not adjusted for. "
+            f"The target's groups or halves do not overlap in {listing(facts.inseparable_confounds)}, which was not "
+            "adjusted for. "
             "Every finding is one of the target or of that.",
             stacklevel=2,
         )
@@ -107,16 +112,19 @@ def _one_each(name: str, values: Any, people: int) -> pd.Series:
     return pd.Series(list(values))
 
 
-def _labels(target: ArrayLike, people: int) -> tuple[pd.Index, Array]:
-    """Return the two levels in order, and each person's position among them."""
-    labels, levels = pd.factorize(_one_each("target", target, people), sort=True)
-    if (labels < 0).any():
-        raise ValueError(
-            f"target is missing at positions {listing(np.flatnonzero(labels < 0))}. Leave those people out."
-        )
-    if len(levels) != 2:
-        raise ValueError(f"target must have two values, but has {len(levels)}: {listing(levels)}.")
-    return levels, labels
+def _target(target: ArrayLike, target_type: str | None, people: int) -> Part:
+    """Return the target and the labels. Stop where a few numbers could be either codes or amounts."""
+    values = _one_each("target", target, people)
+    if target_type not in (None, "groups", "continuous"):
+        raise ValueError(f"target_type is {target_type!r}. Give 'groups' or 'continuous'.")
+    if target_type is None and values.dtype.kind in "fiu" and values.nunique() > 2:
+        if values.nunique() <= MOST_GROUPS:
+            raise ValueError(
+                f"target has the {values.nunique()} values {listing(sorted(values.dropna().unique()))}, which could be "
+                "codes of groups or amounts. Give target_type='groups' or 'continuous'."
+            )
+        target_type = "continuous"
+    return as_number(values, "target") if target_type == "continuous" else as_groups(values, "target")[0]
 
 
 def _families(families: ArrayLike | None, people: int) -> Array:

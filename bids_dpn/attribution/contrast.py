@@ -9,7 +9,7 @@ from bids_dpn.stats.permutation import p_value
 from bids_dpn.types import Array
 
 
-def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame) -> pd.DataFrame:
+def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame, tests: int) -> pd.DataFrame:
     """Test whether a network's mean t exceeds the whole brain's.
 
     Regions of a network resemble each other, so counting them as independent draws would find enrichment in noise.
@@ -30,7 +30,7 @@ def _enrichment(t: Array, null: Array, paths: list[str], regions: pd.DataFrame) 
     table["top_regions"] = membership.to_numpy(int)[top_regions].sum(axis=1).ravel()
     table["expected"] = network_sizes * top_regions.shape[1] / n_regions
     table["excess_t"] = excess
-    table["p_corrected"] = corrected(excess / null_sd, null_excess / null_sd)
+    table["p_corrected"] = corrected(excess / null_sd, null_excess / null_sd, tests)
     table["significant"] = table["p_corrected"] <= ALPHA
     return table
 
@@ -52,9 +52,9 @@ def contrast_tables(signed: dict[str, Array], design: Design, regions: pd.DataFr
     table["difference"] = means.loc[1] - means.loc[0]
     table["t"] = t
     table["p"] = p_value(t, null.T)
-    table["p_corrected"] = corrected(t, null)
+    table["p_corrected"] = corrected(t, null, design.tests)
     table["significant"] = table["p_corrected"] <= ALPHA
     tables = {"contrast": table}
     if described["network"].nunique() > 1:
-        tables["enrichment"] = _enrichment(t, null, paths, regions)
+        tables["enrichment"] = _enrichment(t, null, paths, regions, design.tests)
     return tables

@@ -102,7 +102,7 @@ def _search(
     events = _clusters(t[None], free & (np.abs(t[None]) > threshold))
     null_clusters = _clusters(null, free & (np.abs(null) > threshold))
     largest_masses = null_clusters.groupby("row")["mass"].max().reindex(range(len(null)), fill_value=0)
-    p_corrected = (tests * p_value(events["mass"].to_numpy(), largest_masses.to_numpy())).clip(max=1)
+    p_corrected = (tests * design.tests * p_value(events["mass"].to_numpy(), largest_masses.to_numpy())).clip(max=1)
     return t, 2 * stats.t.sf(np.abs(t), df), events.assign(p_corrected=p_corrected, significant=p_corrected <= ALPHA)
 
 

@@ -32,12 +32,16 @@ def explain_run(model: NeuralModel, cohort: Cohort, run: int, steps: int) -> dic
     with torch.no_grad():
         with_baseline = torch.cat([x, torch.zeros_like(x)])
         logits = network.path_logits(with_baseline, lengths * 2, covariates.expand(2, -1)).cpu().numpy()
-        extras = {"attention_weights": network.attention(x), "connections": connections}
+        extras = {
+            "attention_weights": network.attention(x),
+            "connections": None if connections is None else model.scale[0] * connections,
+        }
 
     response = model.response_of(cohort, run)
     weights = response.fusion.weights.astype("f4")
-    maps = np.stack([*network_maps.cpu().numpy(), *response.maps])
-    change = np.r_[logits[0] - logits[1], [values.sum(dtype="f8") for values in response.maps]].astype("f4")
+    slope = np.float32(model.scale[0])
+    maps = slope * np.stack([*network_maps.cpu().numpy(), *response.maps])
+    change = slope * np.r_[logits[0] - logits[1], [values.sum(dtype="f8") for values in response.maps]].astype("f4")
     explanation = dict(zip(model.paths(cohort), maps, strict=True))
     explanation["fused"] = np.tensordot(weights, maps, axes=1)
     explanation["logit_change"] = np.r_[change, weights @ change]
@@ -56,14 +60,14 @@ class _Task:
     folder: Path
 
     def paths(self, model_key: Callable[[SavedModel], str] = SavedModel.key) -> list[Path]:
-        folder = self.folder / digest(list(map(model_key, self.models)))
+        folder = self.folder / digest([(model_key(model), model.output) for model in self.models])
         return [folder / f"{run}.npz" for run in self.runs]
 
     def perform(self) -> None:
         if not (todo := {run: path for run, path in enumerate(self.paths()) if not is_intact(path)}):
             return
         with reproducible():
-            models = [model.load(self.device) for model in self.models]
+            models = [model.load(self.device).outputs[model.output] for model in self.models]
             for run, path in todo.items():
                 results = [explain_run(model, self.cohort, run, self.steps) for model in models]
                 mean = {name: np.mean([result[name] for result in results], 0) for name in results[0]}

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,8 @@ class Sample:
 
     `key` identifies all that a fit can see, except labels. `not_time_locked` says why no runs are, or is ''.
     `stimuli` has the task's events in each film, with its `run` label. Each of `copies` lists runs that are one scan.
+    `balance` compares the groups before and after matching.
+    `siblings` counts the samples, this one included, that share one error rate (see `by_output`).
     """
 
     cohort: Cohort
@@ -43,11 +46,31 @@ class Sample:
     not_time_locked: str
     stimuli: pd.DataFrame
     copies: list[list[str]] = field(default_factory=list)
+    balance: pd.DataFrame | None = None
+    siblings: int = 1
 
     @property
     def members(self) -> pd.DataFrame:
         """The rows of the cohort's people, in its order."""
         return self.people.loc[self.cohort.people.index]
+
+    @property
+    def classes(self) -> pd.Series:
+        """The class of each of the cohort's people, or NaN; for a number, its half."""
+        labels = self.cohort.people["label"]
+        return pd.Series(self.cohort.target.classes(labels.to_numpy("f8")), labels.index)
+
+    def by_output(self) -> list[Self]:
+        """Return the sample once for each output of a model: of several groups, each against the others."""
+        if not self.cohort.target.is_several:
+            return [self]
+        cohorts, samples = self.cohort.by_output(), []
+        for cohort in cohorts:
+            labels = cohort.people["label"]
+            groups = pd.Series(cohort.target.level_of(labels.to_numpy()), labels.index)
+            people = self.people.assign(label=labels, group=groups)
+            samples.append(replace(self, cohort=cohort, people=people, siblings=len(cohorts)))
+        return samples
 
     @property
     def used_runs(self) -> pd.DataFrame:
@@ -148,6 +171,7 @@ def _key(cohort: Cohort, *mapped: np.memmap) -> str:
         cohort.tr,
         cohort.start,
         cohort.stimulus,
+        cohort.target.is_number,
         cohort.timing.to_csv(),
         cohort.people.drop(columns="label").to_csv(),
         cohort.covariates.to_csv(),

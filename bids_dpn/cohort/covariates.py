@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_dpn.cohort import values
 from bids_dpn.cohort.phenotypes import Phenotypes
+from bids_dpn.cohort.target import Target
 from bids_dpn.errors import DataError, UsageError
 from bids_dpn.io.tables import simplified
 from bids_dpn.options import groups
@@ -53,11 +54,17 @@ def usual_covariates(tables: Phenotypes, options: groups.Cohort) -> pd.DataFrame
     return pd.DataFrame(columns).reindex(columns=["age", "sex", "site"])
 
 
-def is_target(covariate: str, target: str, site_column: str | None) -> bool:
-    """Tell whether a covariate is the target under its usual name."""
+def is_age(name: str) -> bool:
+    """Tell whether a column is named as age usually is."""
+    return _is_one_of(name.rpartition(",")[2], AGE)
+
+
+def is_target(covariate: str, target: Target, site_column: str | None) -> bool:
+    """Tell whether a covariate is the target under its usual name, or what the target's groups were cut from."""
     aliases = {"age": AGE, "sex": values.SEX_COLUMNS, "site": (site_column,) if site_column else SITE}
     aliases["mean_fd"] = MEAN_FD
-    return _is_one_of(target.rpartition(",")[2], aliases.get(covariate, (covariate,)))
+    is_itself = _is_one_of(target.name.rpartition(",")[2], aliases.get(covariate, (covariate,)))
+    return is_itself or covariate in target.cut_from
 
 
 def _named_covariate(
@@ -77,22 +84,25 @@ def _named_covariate(
 
 
 def _named(
-    tables: Phenotypes, names: list[str], flag: str, options: groups.Cohort, usual: pd.DataFrame, target: str
+    tables: Phenotypes, names: list[str], flag: str, options: groups.Cohort, usual: pd.DataFrame, target: Target
 ) -> pd.DataFrame:
     """Return the columns that a flag names."""
     names = [name for name in names if name.casefold() != "none"]
     columns = dict(_named_covariate(tables, name, flag, usual["site"], options.site_column) for name in names)
-    if any(is_target(name, target, options.site_column) for name in columns):
-        raise UsageError(f"{flag} includes the target, {target}, which would give the answer away. Remove it.")
+    for name in columns:
+        if name in target.cut_from:
+            raise UsageError(f"{flag} includes {name}, which the groups of {target.name} were cut from. Remove it.")
+        if is_target(name, target, options.site_column):
+            raise UsageError(f"{flag} includes the target, {target.name}, which would give the answer away. Remove it.")
     return pd.DataFrame(columns, index=usual.index)
 
 
-def _besides_the_target(usual: pd.DataFrame, target: str, site_column: str | None) -> pd.DataFrame:
+def _besides_the_target(usual: pd.DataFrame, target: Target, site_column: str | None) -> pd.DataFrame:
     others = [name for name in usual if not is_target(name, target, site_column)]
     return usual[others].dropna(axis=1, how="all")
 
 
-def model_covariates(tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, target: str) -> pd.DataFrame:
+def model_covariates(tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, target: Target) -> pd.DataFrame:
     """Return what a model may be given: the covariates named, or else the `usual` ones that are present."""
     if options.covariates:
         return _named(tables, options.covariates, "--covariates", options, usual, target)
@@ -100,16 +110,23 @@ def model_covariates(tables: Phenotypes, options: groups.Cohort, usual: pd.DataF
 
 
 def confounds(
-    tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, covariates: pd.DataFrame, target: str
+    tables: Phenotypes, options: groups.Cohort, usual: pd.DataFrame, covariates: pd.DataFrame, target: Target
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return what to adjust for: the columns of tables, and the names of what is measured on the runs."""
     if not options.adjust:
         listed = _besides_the_target(usual, target, options.site_column).assign(**covariates)
         return listed, [name for name in USUALLY_MEASURED if not is_target(name, target, options.site_column)]
+    return named_or_measured(tables, options.adjust, "--adjust", options, usual, target)
+
+
+def named_or_measured(
+    tables: Phenotypes, names: list[str], flag: str, options: groups.Cohort, usual: pd.DataFrame, target: Target
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the columns of tables that a flag names, and the names among them of what is measured on the runs."""
     measured = {simplified(name): name for name in MEASURED}
-    in_tables = [name for name in options.adjust if simplified(name) not in measured]
-    of_runs = [measured[simplified(name)] for name in options.adjust if simplified(name) in measured]
-    return _named(tables, in_tables, "--adjust", options, usual, target), of_runs
+    in_tables = [name for name in names if simplified(name) not in measured]
+    of_runs = [measured[simplified(name)] for name in names if simplified(name) in measured]
+    return _named(tables, in_tables, flag, options, usual, target), of_runs
 
 
 def families(tables: Phenotypes, family_column: str | None) -> pd.Series:

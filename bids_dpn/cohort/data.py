@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bids_dpn.cohort.target import Target
+from bids_dpn.cohort.target import Part, Target
+from bids_dpn.cohort.target_groups import TwoGroups
 from bids_dpn.cohort.timing import Film, run_timing
 from bids_dpn.types import Array
 
@@ -25,7 +26,7 @@ class Cohort:
     ``owners[i]``, and has row i of `timing` (see `run_timing`). Its first row is volume `first_volume`, which is at
     `start` seconds of scan time. `stimulus` names the task, if runs are time-locked to it.
 
-    `people` has a row for each person, indexed by id, with label (1, 0 or NaN), family, site, mean_fd and duration.
+    `people` has a row for each person, indexed by id, with label (NaN if unknown), family, site, mean_fd and duration.
     `covariates`, which a model may be given, and `confounds`, which tests adjust for, have the same rows. Their columns
     are numbers or text, with NaN where unknown.
     """
@@ -55,6 +56,7 @@ class Cohort:
         tr: float,
         *,
         time_locked: bool = True,
+        target: Target | None = None,
     ) -> Self:
         """Pack (volumes, regions) arrays in memory. They show one film, with nothing repaired and motion unknown."""
         lengths = np.array([len(run) for run in runs])
@@ -71,7 +73,7 @@ class Cohort:
             people=people,
             covariates=covariates,
             confounds=covariates.assign(**people.filter(["mean_fd", "duration"])),
-            target=Target(),
+            target=target or TwoGroups(),
             tr=tr,
             stimulus="film" if time_locked else "",
         )
@@ -95,12 +97,17 @@ class Cohort:
 
     @property
     def labels(self) -> Array:
-        """1 for each positive person and 0 for each negative one."""
-        return self.people["label"].to_numpy().astype(int)
+        """Each person's label: their class, or their number."""
+        return self.people["label"].to_numpy("f8" if self.target.is_number else int)
+
+    @property
+    def classes(self) -> Array:
+        """Each person's class; for a number, 1 in its upper half and 0 in the lower."""
+        return self.target.classes(self.labels).astype(int)
 
     @property
     def strata(self) -> Array:
-        """Each person's class, for splits to balance."""
+        """Each person's stratum, for splits to balance."""
         return self.target.strata(self.labels)
 
     @property
@@ -179,6 +186,17 @@ class Cohort:
     def relabelled(self, labels: Array | float) -> Self:
         """Return the same people with other labels; NaN hides them."""
         return replace(self, people=self.people.assign(label=labels))
+
+    def _asking(self, part: Part) -> Self:
+        return replace(self.relabelled(part.labels), target=part.target)
+
+    def by_output(self) -> list[Self]:
+        """Return the cohort once for each output of a model, with that output as its target."""
+        return [self._asking(part) for part in self.target.outputs(self.people["label"].to_numpy("f8"))]
+
+    def by_contrast(self) -> list[Self]:
+        """Return the people of each contrast, with that contrast as their target."""
+        return [self._asking(part).labelled() for part in self.target.contrasts(self.people["label"].to_numpy("f8"))]
 
     def with_runs(self, runs: Sequence[Array]) -> Self:
         """Return the same people with other series, none of them longer than the one that it replaces."""

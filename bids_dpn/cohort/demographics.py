@@ -1,4 +1,4 @@
-"""How the two groups compare in everything but the brain."""
+"""How the target relates to everything but the brain."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bids_dpn.stats.separation import separates
+from bids_dpn.cohort.target import Target
 
 
 def welch(a: pd.Series, b: pd.Series) -> tuple[float, float]:
@@ -34,33 +34,59 @@ def _chi_square(values: pd.Series, labels: pd.Series) -> tuple[float, float]:
     return result.statistic, result.pvalue
 
 
-def _compare(values: pd.Series, labels: pd.Series) -> dict[str, Any]:
-    positive, negative = values[labels == 1], values[labels == 0]
-    if pd.api.types.is_numeric_dtype(values):
-        row = {"positive": _mean_and_sd(positive), "negative": _mean_and_sd(negative), "test": "Welch t"}
-        statistic, p = welch(positive, negative)
-    else:
-        row = {"positive": _counts(positive), "negative": _counts(negative), "test": "chi-square"}
-        statistic, p = _chi_square(values, labels)
-    return row | {"missing": int(values.isna().sum()), "statistic": statistic, "p": p}
+def _kruskal(values: pd.Series, levels: pd.Series) -> tuple[float, float]:
+    samples = [sample for _, sample in values.dropna().groupby(levels)]
+    if len(samples) < 2 or pd.concat(samples).nunique() < 2:
+        return np.nan, np.nan
+    result = stats.kruskal(*samples)
+    return result.statistic, result.pvalue
 
 
-def demographics(people: pd.DataFrame, covariates: pd.DataFrame) -> pd.DataFrame:
-    """Summarise and test each variable among the labelled people, and mark those that nearly give the class away."""
+def spearman(a: pd.Series, b: pd.Series) -> tuple[float, float]:
+    """Return Spearman's r and its p-value among those who have both, or NaN where there is nothing to test."""
+    known = a.notna() & b.notna()
+    if known.sum() < 3 or min(a[known].nunique(), b[known].nunique()) < 2:
+        return np.nan, np.nan
+    result = stats.spearmanr(a[known], b[known])
+    return result.statistic, result.pvalue
+
+
+def _test(values: pd.Series, labels: pd.Series, target: Target) -> tuple[str, tuple[float, float]]:
+    """Name the test that suits a variable and the target, and return its statistic and p-value."""
+    is_number = pd.api.types.is_numeric_dtype(values)
+    if target.is_number:
+        return ("Spearman r", spearman(values, labels)) if is_number else ("Kruskal-Wallis", _kruskal(labels, values))
+    if not is_number:
+        return "chi-square", _chi_square(values, labels)
+    if target.is_several:
+        return "Kruskal-Wallis", _kruskal(values, labels)
+    return "Welch t", welch(values[labels == 1], values[labels == 0])
+
+
+def level_columns(target: Target) -> dict[str, str]:
+    """Return the level that each column of the table describes."""
+    if target.is_several:
+        return {f"group_{level}": level for level in target.levels}
+    return {"positive": target.positive, "negative": target.negative}
+
+
+def demographics(people: pd.DataFrame, covariates: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """Summarise and test each variable among the labelled people, and mark those that nearly give the target away."""
     people = people.dropna(subset="label")
     labels = people["label"]
+    members = {column: people["group"] == level for column, level in level_columns(target).items()}
     described = people[["age", "sex", "site", "mean_fd", "duration", "evaluation"]].dropna(axis=1, how="all")
-    rows: list[dict[str, Any]] = [
-        {
-            "variable": "n",
-            "positive": str((labels == 1).sum()),
-            "negative": str((labels == 0).sum()),
-            "missing": 0,
-            "confounded": False,
-        }
-    ]
+    rows: list[dict[str, Any]] = [{"variable": "n", **{column: str(of.sum()) for column, of in members.items()}}]
+    if target.is_number:
+        rows.append({"variable": target.name, **{column: _mean_and_sd(labels[of]) for column, of in members.items()}})
+    rows = [row | {"missing": 0, "confounded": False} for row in rows]
     for name, values in (dict(described.items()) | dict(covariates.loc[people.index].items())).items():
-        rows.append({"variable": name, **_compare(values, labels), "confounded": separates(values, labels.to_numpy())})
-    return pd.DataFrame(
-        rows, columns=["variable", "positive", "negative", "missing", "test", "statistic", "p", "confounded"]
-    )
+        describe = _mean_and_sd if pd.api.types.is_numeric_dtype(values) else _counts
+        row: dict[str, Any] = {"variable": name, "missing": int(values.isna().sum())}
+        row |= {column: describe(values[of]) for column, of in members.items()}
+        row["test"], (row["statistic"], row["p"]) = _test(values, labels, target)
+        row["confounded"] = (
+            name not in target.cut_from and len(labels) > 0 and target.is_given_away_by(values, labels.to_numpy())
+        )
+        rows.append(row)
+    return pd.DataFrame(rows, columns=["variable", *members, "missing", "test", "statistic", "p", "confounded"])

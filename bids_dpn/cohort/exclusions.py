@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_dpn.cohort.selection import NOT_SELECTED
 from bids_dpn.cohort.target import Target
 from bids_dpn.errors import DataError, listing
 from bids_dpn.io.names import Name
@@ -15,6 +16,7 @@ from bids_dpn.options import groups
 from bids_dpn.series.cleaning import MIN_DEGREES_OF_FREEDOM
 from bids_dpn.series.loading import Loaded
 from bids_dpn.series.outcome import Cause, Excluded, Failed, Measures, Reason, RunOutcome, Series
+from bids_dpn.stats.scores import FEWEST_TO_CORRELATE
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +90,12 @@ def screen(people: pd.DataFrame, runs: pd.DataFrame, limits: groups.Cohort) -> t
     people["scan_time"] = included["duration"].sum()
     people["runs"] = included.size().reindex(people.index, fill_value=0)
     first_reason = runs[runs["reason"] != ""].groupby("participant_id")["reason"].first().reindex(people.index)
-    people["reason"] = first_reason.fillna("no runs: none was found for the selection").where(people["runs"] == 0, "")
+    not_selected = people["reason"].where(kinds(people["reason"]) == NOT_SELECTED)
+    people["reason"] = (
+        not_selected.fillna(first_reason)
+        .fillna("no runs: none was found for the selection")
+        .where(people["runs"] == 0, "")
+    )
     return people.assign(included=people["runs"] > 0), runs
 
 
@@ -103,28 +110,58 @@ def left_out(people: pd.DataFrame) -> str:
     return f"Left out: {listing(f'{kind} ({n})' for kind, n in counts.items())}."
 
 
-def check_classes(
-    target: Target, people: pd.DataFrame, folds: int | None = None, fold_column: str | None = None
+def _check_spread(target: Target, kept: pd.DataFrame, folds: int, fold_column: str | None, excluded: str) -> None:
+    """Stop unless a number varies, among enough people to correlate in every fold."""
+    if len(kept) < FEWEST_TO_CORRELATE * folds or kept["family"].nunique() < 2 * folds:
+        raise DataError(
+            f"{len(kept)} usable participants in {kept['family'].nunique()} families have a value of {target.name}, "
+            f"too few for {folds} folds.{excluded} Lower --folds, or include more participants."
+        )
+    usual = kept["label"].mode().iloc[0]
+    if (count := kept["family"][kept["label"] != usual].nunique()) < folds:
+        raise DataError(
+            f"{target.name} is {usual:g} in all but {count} usable families, so there is nothing to predict."
+            f"{excluded} Check --target and --include."
+        )
+    if fold_column and kept["fold"].nunique() < 2:
+        raise DataError(f"Everyone is in one level of {fold_column}. Choose another --fold-column.")
+
+
+def _check_groups(
+    target: Target, kept: pd.DataFrame, folds: int | None, fold_column: str | None, excluded: str
 ) -> None:
-    """Stop unless each class can fill the folds, if any, and a fold column keeps families together."""
-    kept = people[people["reason"] == ""]
+    """Stop unless each group can fill the folds, if any."""
     unit = "families" if kept["family"].duplicated().any() else "participants"
     needed = 2 if fold_column or not folds else folds
-    excluded = f" {left_out(people)}" if len(kept) < len(people) else ""
     for level in target.levels:
         members = kept[kept["group"] == level]
         if (count := members["family"].nunique()) < needed:
             shortage = f"{target.name} = {level} has {count} usable {unit}"
-            if not folds:
-                raise DataError(f"{shortage}, too few to compare.{excluded} Include more participants.")
-            raise DataError(
-                f"{shortage}, too few for {needed} folds.{excluded} Lower --folds, or include more participants."
-            )
+            remedy = "Lower --folds, or include more participants." if folds else "Include more participants."
+            if target.is_several:
+                remedy += (
+                    f" Or correct its spelling, leave it out with --include '{target.name}!={level}', or choose two "
+                    f"of {listing(target.levels)} with --positive and --negative."
+                )
+            purpose = f"for {needed} folds" if folds else "to compare"
+            raise DataError(f"{shortage}, too few {purpose}.{excluded} {remedy}")
         if fold_column and members["fold"].nunique() < 2:
             raise DataError(
                 f"Everyone with {target.name} = {level} is in one level of {fold_column}, so that fold "
                 "could not learn the class. Choose another --fold-column."
             )
+
+
+def check_classes(
+    target: Target, people: pd.DataFrame, folds: int | None = None, fold_column: str | None = None
+) -> None:
+    """Stop unless there are enough people for the target and any folds. Say if a fold column parts relatives."""
+    kept = people[people["reason"] == ""]
+    excluded = f" {left_out(people)}" if len(kept) < len(people) else ""
+    if target.is_number:
+        _check_spread(target, kept, 2 if fold_column or not folds else folds, fold_column, excluded)
+    else:
+        _check_groups(target, kept, folds, fold_column, excluded)
     if fold_column and (split := kept.groupby("family")["fold"].transform("nunique") > 1).any():
         log.warning(
             "%s separates relatives (%s). A held-out participant's relatives are left out of that fold's training.",

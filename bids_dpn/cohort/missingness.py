@@ -37,13 +37,16 @@ def filled_volumes(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(cohort.per_person(rows), cohort.people.index, columns)
 
 
-def is_uneven(lacking: Array, labels: Array) -> Array:
-    """Tell, for each column of (people, columns) flags, whether one group has more, by Fisher's exact test."""
-    positive = labels == 1
-    flagged, among_positives = lacking.sum(axis=0), lacking[positive].sum(axis=0)
-    chance = stats.hypergeom(len(labels), flagged, positive.sum())
-    one_sided = np.minimum(chance.cdf(among_positives), chance.sf(among_positives - 1))
-    return 2 * one_sided < UNEVEN
+def is_uneven(lacking: Array, classes: Array) -> Array:
+    """Tell, for each column of (people, columns) flags, whether a class has more than the others, by Fisher's test."""
+    uneven = np.zeros(lacking.shape[1], bool)
+    for label in np.unique(classes):
+        members = classes == label
+        flagged, among_members = lacking.sum(axis=0), lacking[members].sum(axis=0)
+        chance = stats.hypergeom(len(classes), flagged, members.sum())
+        one_sided = np.minimum(chance.cdf(among_members), chance.sf(among_members - 1))
+        uneven |= 2 * one_sided < UNEVEN
+    return uneven
 
 
 def missingness(cohort: Cohort) -> pd.DataFrame:
@@ -55,9 +58,9 @@ def missingness(cohort: Cohort) -> pd.DataFrame:
     somewhere = missing.min(axis=0) < 1  # a region that nobody has tells nobody apart
     table = pd.DataFrame({"missing_regions": missing[:, somewhere].mean(axis=1)}, cohort.people.index)
     table["filled_volumes"] = filled_volumes(cohort)["filled_volumes"]
-    labels = cohort.people["label"].to_numpy("f8")
-    known = np.isfinite(labels)
+    classes = cohort.target.classes(cohort.people["label"].to_numpy("f8"))
+    known = np.isfinite(classes)
     if not known.any():
         return table
-    uneven = np.flatnonzero(is_uneven(missing[known] > 0, labels[known]))
+    uneven = np.flatnonzero(is_uneven(missing[known] > 0, classes[known]))
     return table.join(pd.DataFrame(missing[:, uneven], table.index, uneven))

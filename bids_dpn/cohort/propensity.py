@@ -1,14 +1,23 @@
-"""Sorting people into blocks within which the confounds hardly predict the group."""
+"""Sorting people into blocks within which the confounds hardly predict the target."""
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.types import Array
 
 PEOPLE_IN_A_BLOCK = 12  # at least, where a cell is cut by propensity
+
+
+def _propensity(encoded: Array, cohort: Cohort) -> Array:
+    """Return what the confounds say of each label: a number, or log odds; of several groups, along their main axis."""
+    if cohort.target.is_number:
+        return Ridge().fit(encoded, cohort.target.design_column(cohort.labels)).predict(encoded)
+    odds = LogisticRegression(max_iter=1000).fit(encoded, cohort.labels).decision_function(encoded)
+    return PCA(1).fit_transform(odds)[:, 0] if cohort.target.is_several else odds
 
 
 def alike_in_confounds(cohort: Cohort) -> Array:
@@ -27,8 +36,7 @@ def alike_in_confounds(cohort: Cohort) -> Array:
     if len(categorical) == varying.shape[1]:
         return cells.to_numpy()
 
-    encoded = Encoding.fit(varying).apply(varying)
-    odds = LogisticRegression(max_iter=1000).fit(encoded, cohort.labels).decision_function(encoded)
+    odds = _propensity(Encoding.fit(varying).apply(varying), cohort)
     by_cell = pd.Series(odds, varying.index).groupby(cohort.families).transform("mean").groupby(cells)
     slices = (by_cell.transform("size") // PEOPLE_IN_A_BLOCK).clip(lower=1)
     return pd.factorize(cells * len(cohort) + np.ceil(by_cell.rank(pct=True) * slices))[0]

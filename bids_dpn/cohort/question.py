@@ -1,6 +1,5 @@
 """What is asked: the target, who qualifies, and what the tables say of them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.cohort import covariates, values
-from bids_dpn.cohort.levels import resolve_target
+from bids_dpn.cohort.cuts import cut_from
+from bids_dpn.cohort.levels import read_labels, resolve_target
 from bids_dpn.cohort.phenotypes import Phenotypes
+from bids_dpn.cohort.selection import include_reasons
 from bids_dpn.cohort.target import Target
 from bids_dpn.errors import UsageError
 from bids_dpn.io.tables import simplified
@@ -22,7 +23,8 @@ class Question:
     """`people` has everyone seen: label, group, family, site, sex, age, fold, and a reason to exclude them or ''.
 
     `covariates` are what a model may be given, and `scores` what --behavior names. Tests adjust for the table
-    `confounds`, and for the columns of the screened people that `measured_confounds` names.
+    `confounds`, and for the columns of the screened people that `measured_confounds` names. The groups are matched on
+    `matching` and `measured_matching`, likewise.
     """
 
     target: Target
@@ -31,6 +33,8 @@ class Question:
     scores: pd.DataFrame
     confounds: pd.DataFrame
     measured_confounds: list[str]
+    matching: pd.DataFrame
+    measured_matching: list[str]
 
     @property
     def qualifying(self) -> pd.DataFrame:
@@ -44,27 +48,32 @@ class Question:
         return replace(self, people=table)
 
 
-def _include_reasons(tables: Phenotypes, include: list[str]) -> pd.Series:
-    """Return why --include leaves each participant out, or ''."""
-    wanted = defaultdict(list)
-    for item in include:
-        name, equals, value = item.partition("=")
-        if not equals:
-            raise UsageError(f"--include {item} has no '='. Write COLUMN=VALUE, such as sex=F.")
-        wanted[name.strip()].append(value)
-    reasons = pd.Series("", tables.ids, dtype=object)
-    for name, accepted in wanted.items():
-        column = tables.column(name, "--include")
-        levels = values.levels(column)
-        left_out = ~levels.isin([values.level_named(column, value, "--include") for value in accepted])
-        reasons[left_out] = f"left out by --include: {name} is " + levels[left_out].fillna("missing")
-    return reasons
-
-
 def _folds(tables: Phenotypes, fold_column: str, site: pd.Series) -> pd.Series:
     if simplified(fold_column) == "site" and site.notna().any():
         return site
     return values.levels(tables.column(fold_column, "--fold-column"))
+
+
+def _labels(
+    tables: Phenotypes, options: groups.Cohort, reasons: pd.Series, known: Target | None
+) -> tuple[Target, pd.DataFrame]:
+    """Return the target, and everyone's label and group. Those who have no label it needs get a reason, in place."""
+    if known:
+        target, column = known, tables.find(known.name, numeric=known.is_number)
+        if not column:
+            return target, pd.DataFrame({"label": np.nan, "group": None}, tables.ids)
+    else:
+        candidates = reasons.index[(reasons == "") & reasons.index.isin(list(tables.sessions))]
+        target, column = resolve_target(tables, options, candidates)
+    labels = read_labels(column, target)
+    unlabelled = (reasons == "") & labels["label"].isna()
+    if not known:
+        listed = reasons.index.isin([name for table in tables.tables for name in table.frame.index])
+        reasons[unlabelled] = f"missing label: {target.name} is n/a"
+        reasons[unlabelled & ~listed] = "missing label: not in the participants table"
+    in_neither = unlabelled & labels["group"].notna()
+    reasons[in_neither] = f"in neither group: {target.name} is " + labels["group"][in_neither]
+    return target, labels
 
 
 def resolve_question(
@@ -79,24 +88,13 @@ def resolve_question(
 
     With the `known_target` of saved models, people need not have a label.
     """
-    reasons = _include_reasons(tables, options.include)
-    if known_target:
-        target = known_target
-        column = tables.find(target.name)
-        group = values.matched(column, *target.levels) if column else pd.Series(np.nan, tables.ids, dtype=object)
-    else:
-        candidates = reasons.index[(reasons == "") & reasons.index.isin(list(tables.sessions))]
-        target, group = resolve_target(tables, options, candidates)
-        listed = reasons.index.isin([name for table in tables.tables for name in table.frame.index])
-        reasons[(reasons == "") & ~listed] = "missing label: not in the participants table"
-        reasons[(reasons == "") & group.isna()] = f"missing label: {target.name} is n/a"
-    in_neither = (reasons == "") & group.notna() & ~group.isin(target.levels)
-    reasons[in_neither] = f"in neither group: {target.name} is " + group[in_neither]
-
+    reasons = include_reasons(tables, options.include)
+    target, labels = _labels(tables, options, reasons, known_target)
+    if options.match and target.is_number:
+        raise UsageError(f"--match needs groups, and {target.name} is a number. Use --adjust or --include instead.")
     usual = covariates.usual_covariates(tables, options)
     people = usual.assign(
-        group=group,
-        label=target.encode(group),
+        **labels,
         reason=reasons,
         family=covariates.families(tables, options.family_column),
         **covariates.scan_details(tables),
@@ -105,7 +103,21 @@ def resolve_question(
         people["fold"] = _folds(tables, fold_column, usual["site"])
         people.loc[(people["reason"] == "") & people["fold"].isna(), "reason"] = f"missing fold: {fold_column} is n/a"
     scores = {name: values.numbers(tables.column(name, "--behavior", numeric=True)) for name in behavior}
-    model_inputs = covariates.model_covariates(tables, options, usual, target.name)
-    confounds, measured = covariates.confounds(tables, options, usual, model_inputs, target.name)
-    people = people.rename_axis("participant_id")
-    return Question(target, people, model_inputs, pd.DataFrame(scores, tables.ids), confounds, measured)
+
+    if not known_target:
+        candidates = people[["age", "mean_fd"]]
+        others = [name for name in candidates if not covariates.is_target(name, target, options.site_column)]
+        target = replace(target, cut_from=cut_from(target, people["group"], candidates[others]))
+    model_inputs = covariates.model_covariates(tables, options, usual, target)
+    confounds, measured = covariates.confounds(tables, options, usual, model_inputs, target)
+    matching, measured_matching = covariates.named_or_measured(tables, options.match, "--match", options, usual, target)
+    return Question(
+        target=target,
+        people=people.rename_axis("participant_id"),
+        covariates=model_inputs,
+        scores=pd.DataFrame(scores, tables.ids),
+        confounds=confounds,
+        measured_confounds=measured,
+        matching=matching,
+        measured_matching=measured_matching,
+    )

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 
 from bids_dpn.types import Array
@@ -18,9 +19,10 @@ def seed_for(*numbers: int) -> int:
     return int(sequence.generate_state(1)[0]) // 2  # so that it fits a signed 32-bit integer
 
 
-def fewest_families(labels: Array, families: Array) -> int:
-    """Count the families of the class that has fewer, which is the most folds that can each hold both classes."""
-    return min(len(np.unique(families[labels == label])) for label in (0, 1))
+def fewest_families(strata: Array, families: Array) -> int:
+    """Count the families of the stratum that has fewest, which is the most folds that can each hold all strata."""
+    count = max(strata.max(initial=0) + 1, 2)
+    return min(len(np.unique(families[strata == stratum])) for stratum in range(count))
 
 
 def stratified(labels: Array, families: Array, folds: int, seed: int) -> Splits:
@@ -32,6 +34,25 @@ def stratified(labels: Array, families: Array, folds: int, seed: int) -> Splits:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that a class has fewer people than folds
         splits = list(StratifiedGroupKFold(folds).split(labels, labels, groups=renumbered))
     return {str(number): split for number, split in enumerate(splits, 1)}
+
+
+def without_relatives(splits: Splits, families: Array) -> Splits:
+    """Leave the relatives of each fold's held-out people out of its training set."""
+    return {name: (train[~np.isin(families[train], families[test])], test) for name, (train, test) in splits.items()}
+
+
+def joined_by_family(sets: Array, families: Array, largest: int) -> Array:
+    """Return the units that folds keep whole: matched sets, joined wherever they hold relatives.
+
+    Among twins, such a chain can run through most of a cohort, so no unit grows past `largest` people.
+    """
+    units = DisjointSet(range(len(sets)))
+    for kinship, limit in ((sets, len(sets)), (families, largest)):
+        for first, *others in pd.Series(kinship).groupby(kinship).indices.values():
+            for other in others:
+                if units.subset_size(first) + units.subset_size(other) <= limit:
+                    units.merge(first, other)
+    return pd.factorize(np.array([units[person] for person in range(len(sets))]))[0]
 
 
 def _numbers_first(level: str) -> tuple[float, str]:
@@ -46,6 +67,5 @@ def by_column(values: pd.Series, families: Array) -> Splits:
     splits = {}
     for level in sorted(values.dropna().unique(), key=_numbers_first):
         held_out = (values == level).to_numpy()
-        related = np.isin(families, families[held_out])
-        splits[level] = (np.flatnonzero(~related), np.flatnonzero(held_out))
-    return splits
+        splits[level] = (np.flatnonzero(~held_out), np.flatnonzero(held_out))
+    return without_relatives(splits, families)

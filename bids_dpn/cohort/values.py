@@ -14,6 +14,7 @@ from bids_dpn.io.tables import plain_value
 log = logging.getLogger(__name__)
 
 SEX_COLUMNS = ("sex", "gender")
+PLAIN_NUMBER = r"[-+]?[\d.]+([eE][-+]?\d+)?"
 SEXES = {"m": "M", "male": "M", "f": "F", "female": "F"}
 
 
@@ -72,11 +73,16 @@ def is_numeric(column: Column) -> bool:
     return not column.levels and bool(count > column.values.count() / 2)
 
 
+def are_plain_numbers(column: Column) -> bool:
+    """Tell whether no value is a range, a bound or text."""
+    return bool(column.values.dropna().astype(str).str.replace(",", ".").str.fullmatch(PLAIN_NUMBER).all())
+
+
 def numbers(column: Column) -> pd.Series:
     """Return a column's numbers, and say how any that are not written plainly were read."""
     values = checked_numbers(column.path, column.values.rename(column.name), of_people=True)
     cells = column.values.dropna().astype(str)
-    unusual = cells[~cells.str.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?")]
+    unusual = cells[~cells.str.fullmatch(PLAIN_NUMBER)]
     if len(unusual):
         example = f"{unusual.iloc[0]} as {values[unusual.index[0]]:g}"
         log.info("Reading %d values of %s as numbers, such as %s.", len(unusual), column.name, example)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from safetensors import numpy as safetensors
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import Splits, seed_for
@@ -18,6 +18,7 @@ from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.fit import fit, reproducible
 from bids_dpn.models.neural import NeuralModel
 from bids_dpn.models.saved import SavedModel
+from bids_dpn.models.several import OneAgainstOthers
 from bids_dpn.models.spec import Spec
 from bids_dpn.types import Array
 
@@ -56,9 +57,9 @@ def _perform(task: tuple[Fit, Cohort, Path, str]) -> None:
     if not np.isfinite(predictions.to_numpy("f8")).all():
         raise DataError(f"Training {job.spec.model} diverged in fold {job.fold}. Lower --learning-rate.")
     files: dict[Path, str | bytes] = {}
-    if job.keep_model and isinstance(model, NeuralModel):
+    if job.keep_model and isinstance(model, NeuralModel | OneAgainstOthers):
         description, weights = model.dump()
-        files[path.with_suffix(".safetensors")] = weights
+        files[path.with_suffix(".safetensors")] = safetensors.save(weights)
         files[path.with_suffix(".model")] = to_json(description)
     write_files(files | {path: json.dumps(predictions.to_dict("list"))})
     seal(path, *files)
@@ -121,13 +122,7 @@ class Engine:
             fold=job.fold,
             cross_validated=True,
         )
-        return decided(table) if "fused" in table else table
-
-
-def decided(table: pd.DataFrame) -> pd.DataFrame:
-    """Add each logit's probability and the class that it calls."""
-    probability = expit(table["fused"])
-    return table.assign(probability=probability, predicted=(probability > table["threshold"]).astype(int))
+        return table if job.spec.kind.decodes_site else self.cohort.target.decided(table)
 
 
 def under(control: str, jobs: Sequence[Fit]) -> list[Fit]:

@@ -11,12 +11,10 @@ from statsmodels.stats.multitest import multipletests
 from bids_dpn.cohort.target import Target
 from bids_dpn.stats.groups import WIDENING
 from bids_dpn.stats.permutation import bootstrap_counts
-from bids_dpn.stats.separation import auc, auc_interval
 from bids_dpn.types import Array
 
 BOOTSTRAPS = 1000
 Z_95 = 1.96
-COMPARED = ("accuracy", "balanced_accuracy", "auc")
 FOLD = ["repeat", "fold"]
 
 
@@ -32,24 +30,24 @@ def scores_by(predictions: pd.DataFrame, target: Target, keys: list[str]) -> pd.
     return pd.DataFrame(rows)
 
 
-def _over_folds(scores: Array, widening: float) -> dict[str, float]:
+def _over_folds(scores: Array, widening: float, bounds: tuple[float, float]) -> dict[str, float]:
     """Summarise one metric, (folds, 1 + bootstrap samples), whose first column is the sample as it was observed."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a metric may be NaN in every fold
         means = np.nanmean(scores, axis=0)
         sd = np.nanstd(scores[:, 0], ddof=1)
         ends = np.nanpercentile(means[1:], [2.5, 97.5])
-    low, high = (means[0] + widening * (ends - means[0])).clip(0, 1)
+    low, high = (means[0] + widening * (ends - means[0])).clip(*bounds)
     return {"value": means[0], "sd": sd, "ci_low": low, "ci_high": high}
 
 
-def _for_few_cases(summary: dict[str, float], predictions: pd.DataFrame, widening: float) -> dict[str, float]:
-    """Stretch an AUC's interval to what the sizes of the classes allow. Repeats see the same people, so one counts."""
-    first = predictions[predictions["repeat"] == predictions["repeat"].min()]
-    sizes = pd.crosstab(first["fold"], first["label"]).reindex(columns=[1, 0], fill_value=0)
-    sizes = sizes[sizes.all(axis=1)]
-    if sizes.empty:
+def _for_few_people(
+    summary: dict[str, float], predictions: pd.DataFrame, target: Target, widening: float
+) -> dict[str, float]:
+    """Stretch an interval to what the sizes of folds and classes allow. Repeats see the same people, so one counts."""
+    if np.isnan(summary["value"]):
         return summary
-    low, high = auc_interval(summary["value"], sizes[1].to_numpy(), sizes[0].to_numpy(), widening * Z_95)
+    first = predictions[predictions["repeat"] == predictions["repeat"].min()]
+    low, high = target.narrowest_interval(summary["value"], first, widening * Z_95)
     return summary | {"ci_low": min(low, summary["ci_low"]), "ci_high": max(high, summary["ci_high"])}
 
 
@@ -70,17 +68,17 @@ def summarise(predictions: pd.DataFrame, target: Target, seed: int, keys: tuple[
             by_fold.append(target.metrics(fold, weights))
         widening = WIDENING if group["cross_validated"].any() else 1.0
         for metric in by_fold[0]:
-            summary = _over_folds(np.stack([fold[metric] for fold in by_fold]), widening)
-            if metric == "auc":
-                summary = _for_few_cases(summary, group, widening)
+            summary = _over_folds(np.stack([fold[metric] for fold in by_fold]), widening, target.bounds(metric))
+            if metric == target.scoring.lead:
+                summary = _for_few_people(summary, group, target, widening)
             rows.append({**dict(zip(keys, key, strict=True)), "metric": metric, **summary})
     return pd.DataFrame(rows)
 
 
-def mean_auc(predictions: Iterable[pd.DataFrame]) -> float:
-    """Return the mean AUC of the folds that hold both classes."""
-    by_fold = pd.Series([auc(fold["label"].to_numpy(), fold["fused"].to_numpy()) for fold in predictions])
-    return float(by_fold.mean())
+def mean_score(predictions: Iterable[pd.DataFrame], target: Target) -> float:
+    """Return the mean of the lead metric, such as the AUC, over the folds that have one."""
+    by_fold = [target.metrics(fold, np.ones((1, len(fold))))[target.scoring.lead].item() for fold in predictions]
+    return float(pd.Series(by_fold, dtype="f8").mean())
 
 
 def corrected_t(differences: Array, folds: int) -> tuple[float, float, float]:
@@ -111,12 +109,12 @@ def holm(p: pd.Series) -> pd.Series:
     return pd.Series(p_corrected, index=known.index, dtype="f8").reindex(p.index)
 
 
-def compare(fold_scores: pd.DataFrame, model: str) -> pd.DataFrame:
+def compare(fold_scores: pd.DataFrame, model: str, target: Target) -> pd.DataFrame:
     """Compare `model` with each other one, fold by fold. Each metric's p-values are corrected over the baselines."""
     baselines = [name for name in fold_scores["model"].unique() if name != model]
     n_folds = fold_scores["fold"].nunique()
     rows = []
-    for metric in COMPARED:
+    for metric in target.scoring.compared:
         by_model = fold_scores.pivot(index=FOLD, columns="model", values=metric)
         for baseline in baselines:
             differences = (by_model[model] - by_model[baseline]).dropna()
@@ -128,17 +126,18 @@ def compare(fold_scores: pd.DataFrame, model: str) -> pd.DataFrame:
 
 
 def path_scores(predictions: pd.DataFrame, target: Target, seed: int) -> pd.DataFrame:
-    """Score each path of one model alone, with its weight and its share of the fused logit's spread."""
+    """Score each path of one output alone, with its weight and its share of the fused logit's spread."""
     weight_columns = predictions.dropna(axis=1).filter(like="weight_").columns
     paths = [column.removeprefix("weight_") for column in weight_columns]
-    each_alone = pd.concat([predictions.assign(path=path, fused=predictions[path]) for path in ["fused", *paths]])
+    each_alone = pd.concat([target.scored_by(predictions, path).assign(path=path) for path in ["fused", *paths]])
     table = summarise(each_alone, target, seed, keys=("path",))
-    table = table[table["metric"] == "auc"].drop(columns="metric").rename(columns={"value": "auc"})
+    lead = target.scoring.lead
+    table = table[table["metric"] == lead].drop(columns="metric").rename(columns={"value": lead})
 
     by_fold = predictions.groupby(FOLD)
     weights, spreads = {}, {}
     for path in paths:
-        fold_weights = by_fold[f"weight_{path}"].first()
+        fold_weights = by_fold[f"weight_{path}"].median()
         weights[path] = fold_weights.mean()
         spreads[path] = (by_fold[path].std() * fold_weights).mean()
     shares = pd.Series(spreads) / pd.Series(spreads).sum()
@@ -153,4 +152,13 @@ def subgroups(predictions: pd.DataFrame, target: Target, people: pd.DataFrame) -
         for name in ("site", "sex")
     ]
     levelled = pd.concat(by_variable).dropna(subset="level").sort_values(keys)
-    return scores_by(levelled, target, keys).reindex(columns=[*keys, "n", *COMPARED])
+    return scores_by(levelled, target, keys).reindex(columns=[*keys, "n", *target.scoring.compared])
+
+
+def confusion(predictions: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """Count how often each of several groups was called each, over all folds and repeats."""
+    written = target.written(predictions)
+    counts = pd.crosstab(written["label"], written["predicted"]).reindex(target.levels, fill_value=0)
+    counts = counts.reindex(columns=target.levels, fill_value=0).rename_axis(index="group", columns="called")
+    table = counts.stack().rename("n").reset_index()
+    return table.assign(share=table["n"] / table.groupby("group")["n"].transform("sum"))

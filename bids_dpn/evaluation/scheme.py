@@ -5,31 +5,42 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bids_dpn.cohort.splits import Splits, by_column, seed_for, stratified
+from bids_dpn.cohort.splits import Splits, by_column, joined_by_family, seed_for, stratified, without_relatives
+from bids_dpn.cohort.target import Target
+from bids_dpn.errors import UsageError
 from bids_dpn.evaluation.engine import Engine, Fit, folds
 from bids_dpn.models import kinds
 from bids_dpn.models.spec import Spec
 from bids_dpn.options import groups
 from bids_dpn.types import Array
 
+UNITS_IN_A_FOLD = 3  # at least, so that matched sets which are joined by family leave the folds even
 SIZE_OPTIONS = ("max_epochs", "width")  # these reach every network, and the others only the main model
 
 
-def baselines(options: groups.Model) -> list[str]:
+def baselines(options: groups.Model, target: Target) -> list[str]:
     """List the models that the main one is compared with."""
-    named = list(options.baselines)
-    if "all" in named:
-        named = [*kinds.networks(), *kinds.classical()]
-    if "none" not in named:
+
+    def suits(name: str) -> bool:
+        return not target.is_number or kinds.KINDS[name].predicts_numbers
+
+    named = [name for name in options.baselines if name not in ("all", "none")]
+    if unsuited := [name for name in named if not suits(name)]:
+        raise UsageError(f"--baselines {unsuited[0]} needs groups, and {target.name} is a number. Use ridge instead.")
+    if "all" in options.baselines:
+        named = list(filter(suits, [*kinds.networks(), *kinds.classical()]))
+    if "none" not in options.baselines or "all" in options.baselines:
         named = [*kinds.references(), *named]
-    return [name for name in dict.fromkeys(named) if name not in (options.model, "none")]
+    named = [target.scoring.constant if name in ("majority", "mean") else name for name in named]
+    return [name for name in dict.fromkeys(named) if name != options.model]
 
 
 @dataclass(frozen=True)
 class Scheme:
     """Lays out fits for the `engine` to run.
 
-    `given_folds` is each person's value of --fold-column. `screen_covariates` withholds any covariate that nearly gives
+    `given_folds` is each person's value of --fold-column, and `matched_sets` their set under --match.
+    `screen_covariates` withholds any covariate that nearly gives
     the class away; it is off where the user named them.
     """
 
@@ -39,6 +50,7 @@ class Scheme:
     seed: int
     given_folds: pd.Series | None = None
     screen_covariates: bool = True
+    matched_sets: pd.Series | None = None
 
     def spec(self, model: str) -> Spec:
         """Return a model's recipe, with the options that apply to it."""
@@ -49,10 +61,16 @@ class Scheme:
         return Spec.of(model, overrides | {"screen": self.screen_covariates})
 
     def random_splits(self, repeat: int = 1) -> Splits:
-        """Split at random, by family and in proportion to the classes."""
+        """Split at random, by family and matched set, and in proportion to the strata."""
         cohort = self.engine.cohort
         count = min(self.options.folds, np.bincount(cohort.strata).max())
-        splits = stratified(cohort.strata, cohort.families, count, seed_for(self.seed, repeat))
+        units = cohort.families
+        if self.matched_sets is not None:
+            sets = self.matched_sets[cohort.people.index].to_numpy()
+            units = joined_by_family(sets, cohort.families, len(cohort) // (UNITS_IN_A_FOLD * count))
+        splits = without_relatives(
+            stratified(cohort.strata, units, count, seed_for(self.seed, repeat)), cohort.families
+        )
         return {name: (train, test) for name, (train, test) in splits.items() if len(test)}
 
     def splits(self, repeat: int = 1) -> Splits:

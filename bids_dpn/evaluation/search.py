@@ -10,9 +10,10 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import fewest_families, seed_for, stratified
+from bids_dpn.cohort.target import Target
 from bids_dpn.errors import DataError
 from bids_dpn.evaluation.engine import Engine, Fit
-from bids_dpn.evaluation.metrics import mean_auc
+from bids_dpn.evaluation.metrics import mean_score
 from bids_dpn.models.kinds import KINDS, Choice, IntegerRange, SearchRange
 from bids_dpn.models.spec import Spec
 
@@ -41,6 +42,7 @@ class _Search:
     `surviving` are the trials not yet pruned, and `predictions` holds each trial's for the inner folds run so far.
     """
 
+    target: Target
     outer: Fit
     inner: list[Fit]
     settings: list[dict[str, Any]]
@@ -53,9 +55,12 @@ class _Search:
     def job(self, trial: int, fold: int) -> Fit:
         return replace(self.inner[fold], spec=self.spec(trial))
 
+    def score(self, trial: int) -> float:
+        return mean_score(self.predictions[trial], self.target)
+
     def ranked(self) -> list[int]:
         """Return the surviving trials, best first."""
-        return sorted(self.surviving, key=lambda trial: -mean_auc(self.predictions[trial]))
+        return sorted(self.surviving, key=lambda trial: -self.score(trial))
 
     def prune(self) -> None:
         n_surviving = max(2, round(len(self.surviving) / REDUCTION_FACTOR))
@@ -75,7 +80,7 @@ class _Search:
                 "trial": trial + 1,
                 **settings,
                 "inner_folds": len(self.predictions[trial]),
-                "auc": mean_auc(self.predictions[trial]),
+                self.target.scoring.lead: self.score(trial),
                 "chosen": trial == best,
             }
             for trial, settings in enumerate(self.settings)
@@ -83,7 +88,7 @@ class _Search:
 
 
 def _inner_fits(cohort: Cohort, outer: Fit) -> list[Fit]:
-    """Split an outer fit's training set into folds. One that holds out a single class has no AUC, and is left out."""
+    """Split an outer fit's training set into folds. One that lacks a class has no full score, and is left out."""
     strata = cohort.target.strata(outer.labels[outer.train])
     families = cohort.families[outer.train]
     n_folds = min(INNER_FOLDS, fewest_families(strata, families))
@@ -93,7 +98,7 @@ def _inner_fits(cohort: Cohort, outer: Fit) -> list[Fit]:
         )
     fits = []
     for index, (train, test) in enumerate(stratified(strata, families, n_folds, outer.seed).values()):
-        if len(set(strata[test])) == 2:
+        if set(strata[test]) == set(strata):
             seed = seed_for(outer.seed, index)
             fits.append(replace(outer, train=outer.train[train], test=outer.train[test], seed=seed, keep_model=False))
     return fits
@@ -115,20 +120,26 @@ def _run_rung(engine: Engine, searches: list[_Search], folds: Sequence[int]) -> 
             pending += [(search, trial, fold) for fold in folds if fold < len(search.inner)]
     results = engine.run([search.job(trial, fold) for search, trial, fold in pending], "Searching settings")
     for (search, trial, _), predictions in zip(pending, results, strict=True):
-        search.predictions.setdefault(trial, []).append(predictions[["label", "fused"]])
+        search.predictions.setdefault(trial, []).append(predictions)
 
 
 def tune(
     engine: Engine, outer: Sequence[Fit], trials: int, fixed: Collection[str], *, prune: bool
 ) -> tuple[list[Fit], pd.DataFrame]:
-    """Return the outer fits with their best settings by inner AUC, and a table of every trial.
+    """Return the outer fits with their best settings by their inner score, and a table of every trial.
 
     Pruning is successive halving over inner folds: all trials on the first, the best quarter on the second, the best of
     those on the third. Each of these rungs ends before the next starts, so the outcome does not depend on which worker
     finishes first. Settings named in `fixed` are not searched.
     """
     searches = [
-        _Search(job, _inner_fits(engine.cohort, job), _draw_settings(job, trials, fixed), list(range(trials)))
+        _Search(
+            engine.cohort.target,
+            job,
+            _inner_fits(engine.cohort, job),
+            _draw_settings(job, trials, fixed),
+            list(range(trials)),
+        )
         for job in outer
     ]
     if prune:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import fewest_families, stratified
@@ -35,35 +35,38 @@ def inner_folds(cohort: Cohort, count: int, seed: int) -> InnerFolds:
     if count < 2:
         return []
     splits = stratified(strata, cohort.families, count, seed)
-    return [(train, test) for train, test in splits.values() if len(set(strata[train])) == 2 and len(test) > 0]
+    return [(train, test) for train, test in splits.values() if set(strata[train]) == set(strata) and len(test) > 0]
 
 
-def threshold_for(labels: Array) -> float:
-    """Return the probability above which any model that was trained on these labels calls a person positive.
+def threshold_for(cohort: Cohort) -> float | None:
+    """Return the probability above which any model that was trained on these people calls a person positive.
 
     A rare class's calibrated probability seldom passes a half. Its prevalence is the cut that serves both classes best.
+    A number has no threshold.
     """
-    prevalence = float(labels.mean())
+    if cohort.target.is_number:
+        return None
+    prevalence = float(cohort.labels.mean())
     if abs(prevalence - EVEN) <= BALANCED_WITHIN:
         return EVEN
     return prevalence
 
 
-def logistic_weights(scores: Array, labels: Array, penalty: float) -> tuple[Array, float]:
-    """Fit logistic regression on (people, scores), and return its weights, none negative, and its intercept.
+def score_weights(scores: Array, cohort: Cohort, penalty: float) -> tuple[Array, float]:
+    """Regress the labels on (people, scores), and return the weights, none negative, and the intercept.
 
-    The ridge penalty is on the standardised weights. A score that never varies gets no weight.
+    The regression is logistic for groups and linear for a number. The ridge penalty is on the standardised weights. A
+    score that never varies gets no weight.
     """
+    labels = cohort.labels
     mean, sd = scores.mean(axis=0), scores.std(axis=0)
     sd = np.where(sd > 1e-6, sd, np.inf)
     design = np.column_stack([np.ones(len(labels)), (scores - mean) / sd])
 
     def loss_and_gradient(beta: Array) -> tuple[float, Array]:
-        logits = design @ beta
+        deviance, slopes = cohort.target.deviance(design @ beta, labels)
         penalised = np.r_[0, beta[1:]]  # all but the intercept
-        loss = np.logaddexp(0, logits).sum() - labels @ logits + penalty * penalised @ penalised / 2
-        gradient = design.T @ (special.expit(logits) - labels) + penalty * penalised
-        return loss, gradient
+        return deviance + penalty * penalised @ penalised / 2, design.T @ slopes + penalty * penalised
 
     bounds = [(None, None)] + [(SMALLEST_WEIGHT, None)] * scores.shape[1]
     beta = optimize.minimize(loss_and_gradient, np.zeros(design.shape[1]), jac=True, bounds=bounds).x
@@ -71,7 +74,7 @@ def logistic_weights(scores: Array, labels: Array, penalty: float) -> tuple[Arra
     return weights, beta[0] - weights @ mean
 
 
-def logit_scale(inner_scores: Array, labels: Array) -> float:
-    """Return the factor that puts a ridge's scores on the scale of logits. It is at least one."""
-    slopes, _ = logistic_weights(inner_scores[:, None], labels, penalty=1.0)
+def logit_scale(inner_scores: Array, cohort: Cohort) -> float:
+    """Return the factor that puts a ridge's scores on the scale of logits, or of the labels. It is at least one."""
+    slopes, _ = score_weights(inner_scores[:, None], cohort, penalty=1.0)
     return max(float(slopes[0]), 1.0)

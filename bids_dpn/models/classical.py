@@ -1,4 +1,4 @@
-"""Baselines: a scikit-learn classifier on one row of features for each person, the mean over their runs.
+"""Baselines: a scikit-learn estimator on one row of features for each person, the mean over their runs.
 
 A kind of features is a function that learns what it must from the training cohort, and returns the function that
 computes them for any cohort. Baselines are never saved; only their predictions are.
@@ -19,7 +19,9 @@ from sklearn.exceptions import ConvergenceWarning
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.missingness import filled_volumes, missing_regions
 from bids_dpn.models.adjustment import for_features
-from bids_dpn.models.calibration import EVEN, InnerFolds, inner_folds, logistic_weights, threshold_for
+from bids_dpn.models.calibration import EVEN, InnerFolds, inner_folds, score_weights, threshold_for
+from bids_dpn.models.kinds import ModelKind
+from bids_dpn.models.several import side_by_side
 from bids_dpn.models.spec import Spec
 from bids_dpn.models.tangent import flatten, tangent, whitener
 from bids_dpn.stats.encoding import Encoding
@@ -94,43 +96,62 @@ def _logits(classifier: Any, features: Array) -> Array:
     return logit(probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)).astype("f8")
 
 
-class ClassicalModel:
-    """A baseline, fitted on `train` with the features and the classifier of its `ModelKind`.
+def _fitted(estimator: Any, features: Array, targets: Array) -> Any:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return estimator.fit(features, targets)
+
+
+class _Output:
+    """An estimator of one output, with the slope and the intercept that turn its scores into logits, or a number.
 
     A threshold other than a half needs true probabilities, so the scores are then calibrated on inner folds.
     """
 
+    def __init__(self, kind: ModelKind, features: Array, train: Cohort, seed: int) -> None:
+        self.is_number = train.target.is_number
+        self.build = partial(resolve_name(kind.regressor if self.is_number else kind.builder), seed)
+        labels, self.slope, self.intercept = train.target.standardised(train.labels)
+        self.estimator = _fitted(self.build(len(labels)), features, labels)
+        self.threshold = threshold_for(train)
+        if self.threshold is not None and not kind.follows_threshold_rule:
+            self.threshold = EVEN
+        if self.threshold not in (EVEN, None):
+            self._calibrate(features, train, inner_folds(train, CALIBRATION_FOLDS, seed))
+
+    def _calibrate(self, features: Array, cohort: Cohort, inner: InnerFolds) -> None:
+        if not inner:
+            return
+        scores = []
+        for train, test in inner:
+            classifier = _fitted(self.build(len(train)), features[train], cohort.labels[train])
+            scores.append(_logits(classifier, features[test]))
+        held_out = cohort.subset(np.concatenate([test for _, test in inner]))
+        slopes, self.intercept = score_weights(np.concatenate(scores)[:, None], held_out, penalty=1.0)
+        self.slope = slopes[0]
+
+    def predict(self, features: Array) -> pd.DataFrame:
+        scores = self.estimator.predict(features).astype("f8") if self.is_number else _logits(self.estimator, features)
+        table = pd.DataFrame({"fused": self.slope * scores + self.intercept})
+        return table if self.threshold is None else table.assign(threshold=self.threshold)
+
+
+class ClassicalModel:
+    """A baseline, fitted on `train` with the features and the estimator of its `ModelKind`."""
+
     def __init__(self, spec: Spec, train: Cohort, seed: int) -> None:
-        self.decodes_site = spec.kind.decodes_site
         self.features: Features = resolve_name(spec.kind.features)(train)
         features = self.features(train)
         self.adjust = for_features(spec.control, features, train)
         features = self.adjust(features, train)
-        self.build = partial(resolve_name(spec.kind.builder), seed)
-        self.classifier = self._fitted(features, _sites(train) if self.decodes_site else train.labels)
-        self.slope, self.intercept, self.threshold = 1.0, 0.0, EVEN
-        if self.decodes_site or not spec.kind.follows_threshold_rule:
-            return
-        self.threshold = threshold_for(train.labels)
-        if self.threshold != EVEN:
-            self._calibrate(features, train.labels, inner_folds(train, CALIBRATION_FOLDS, seed))
-
-    def _fitted(self, features: Array, targets: Array) -> Any:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return self.build(len(targets)).fit(features, targets)
-
-    def _calibrate(self, features: Array, labels: Array, inner: InnerFolds) -> None:
-        if not inner:
-            return
-        scores = [_logits(self._fitted(features[train], labels[train]), features[test]) for train, test in inner]
-        held_out = np.concatenate([test for _, test in inner])
-        slopes, self.intercept = logistic_weights(np.concatenate(scores)[:, None], labels[held_out], penalty=1.0)
-        self.slope = slopes[0]
+        self.site_decoder = None
+        if spec.kind.decodes_site:
+            self.site_decoder = _fitted(resolve_name(spec.kind.builder)(seed, len(train)), features, _sites(train))
+        else:
+            self.outputs = [_Output(spec.kind, features, part, seed) for part in train.by_output()]
 
     def predict(self, cohort: Cohort) -> pd.DataFrame:
-        """Return each person's logit as `fused`; or, where site is decoded, whether it was `correct`."""
+        """Return each person's score as `fused`; or, where site is decoded, whether it was `correct`."""
         features = self.adjust(self.features(cohort), cohort)
-        if self.decodes_site:
-            return pd.DataFrame({"correct": self.classifier.predict(features) == _sites(cohort)})
-        logits = self.slope * _logits(self.classifier, features) + self.intercept
-        return pd.DataFrame({"fused": logits, "threshold": self.threshold})
+        if self.site_decoder is not None:
+            return pd.DataFrame({"correct": self.site_decoder.predict(features) == _sites(cohort)})
+        return side_by_side((output.predict(features) for output in self.outputs), cohort.target.suffixes)

@@ -2,7 +2,7 @@
 
 A crop is a short stretch of a run. Each is blended with a crop from a second person of the same class, and loses some
 of its regions. Where the classes respond differently to a moment of the film, some crops are aimed at that moment, and
-the network's attention is guided to it.
+the network's attention is guided to it. For a number, the classes are its upper and lower half.
 """
 
 import math
@@ -42,7 +42,7 @@ def evidence(cohort: Cohort) -> tuple[Array, int]:
     longest = cohort.lengths.max()
     totals = np.zeros((2, longest, cohort.n_regions), "f4")
     counts = np.zeros((2, longest, 1))
-    run_labels = cohort.labels[cohort.owners]
+    run_labels = cohort.classes[cohort.owners]
     for run, label, weight in zip(cohort.runs(), run_labels, cohort.run_weights.tolist(), strict=True):
         totals[label, : len(run)] += weight * run
         counts[label, : len(run)] += weight
@@ -55,7 +55,7 @@ def evidence(cohort: Cohort) -> tuple[Array, int]:
 
 
 class _Batch(NamedTuple):
-    """Crops packed in `series`, (volumes, regions), with their lengths and labels.
+    """Crops packed in `series`, (volumes, regions), with their lengths and the labels to learn.
 
     `guide`, (crops, longest), is where each aimed crop's attention should lie. It is zero for the other crops.
     """
@@ -77,8 +77,9 @@ class _Crops:
     def __init__(self, cohort: Cohort, seed: int) -> None:
         self.cohort = cohort
         self.rng = np.random.default_rng(seed)
-        run_labels, weights = cohort.labels[cohort.owners], cohort.run_weights
-        self.class_runs = [np.flatnonzero(run_labels == label) for label in (0, 1)]
+        self.run_labels = cohort.labels[cohort.owners]
+        run_classes, weights = cohort.classes[cohort.owners], cohort.run_weights
+        self.class_runs = [np.flatnonzero(run_classes == label) for label in (0, 1)]
         self.class_probabilities = [weights[runs] / weights[runs].sum() for runs in self.class_runs]
         self.evidence, self.responding_class = evidence(cohort)
         self.cumulative_evidence = self.evidence.cumsum()
@@ -105,11 +106,21 @@ class _Crops:
         offsets[aimed, 0] = aimed_offsets.clip(0, latest[:, 0])[aimed]
         return offsets
 
-    def _gains(self, size: int) -> Array:
-        """Draw (crops, 2, regions): what each run is multiplied by. The blend's expected variance stays one."""
+    def _shares(self, size: int) -> Array:
+        """Draw (crops, 2): each run's share of the variance."""
         second_share = self.rng.uniform(0, BLEND, size)
-        shares = np.column_stack([1 - second_share, second_share])
-        region_mask = self.rng.random((size, 1, self.cohort.n_regions)) > REGION_DROPOUT
+        return np.column_stack([1 - second_share, second_share])
+
+    def _labels(self, pairs: Array, shares: Array) -> Array:
+        """Return the crops' smoothed classes or, for a number, the blend of both people's."""
+        labels = self.run_labels[pairs]
+        if self.cohort.target.is_number:
+            return (shares * labels).sum(axis=1)
+        return labels[:, 0] * (1 - SMOOTHING) + SMOOTHING / 2
+
+    def _gains(self, shares: Array) -> Array:
+        """Draw (crops, 2, regions): what each run is multiplied by. The blend's expected variance stays one."""
+        region_mask = self.rng.random((len(shares), 1, self.cohort.n_regions)) > REGION_DROPOUT
         return (np.sqrt(shares / (1 - REGION_DROPOUT))[..., None] * region_mask).astype("f4")
 
     def _blend(self, starts: Array, lengths: Array, gains: Array, like: Tensor) -> Tensor:
@@ -122,14 +133,14 @@ class _Crops:
 
         return scaled(0).add_(scaled(1))
 
-    def _guide(self, offsets: Array, lengths: Array, labels: Array, aimed: Array) -> Array:
+    def _guide(self, offsets: Array, lengths: Array, classes: Array, aimed: Array) -> Array:
         """Return the attention wanted, (crops, longest): at the evidence in the responding class, flat in the other.
 
         If both classes were guided to it, attention would peak at the event in everyone and show no group difference.
         """
         volumes = np.arange(lengths.max())
         peaks = np.sqrt(self.evidence.take(offsets[:, None] + volumes, mode="clip"))
-        guide = np.where(labels[:, None] == self.responding_class, peaks, 1.0)
+        guide = np.where(classes[:, None] == self.responding_class, peaks, 1.0)
         guide[volumes >= lengths[:, None]] = 0
         guide[~aimed] = 0
         return guide / guide.sum(axis=1, keepdims=True).clip(min=1e-9)
@@ -137,13 +148,14 @@ class _Crops:
     def draw(self, size: int, length: int, like: Tensor) -> _Batch:
         """Return `size` crops, an even number, of up to `length` volumes, with the device and type of `like`."""
         pairs = self._pairs(size)
-        labels = np.arange(size) % 2
+        classes = np.arange(size) % 2
         lengths = np.minimum(self.cohort.lengths[pairs].min(axis=1), length)
         aimed = self.rng.random(size) < self.aimed_share
         offsets = self._offsets(pairs, lengths, aimed)
-        series = self._blend(self.cohort.starts[pairs] + offsets, lengths, self._gains(size), like)
-        guide = self._guide(offsets[:, 0], lengths, labels, aimed)
-        return _Batch(series, tuple(lengths.tolist()), labels, guide)
+        shares = self._shares(size)
+        series = self._blend(self.cohort.starts[pairs] + offsets, lengths, self._gains(shares), like)
+        guide = self._guide(offsets[:, 0], lengths, classes, aimed)
+        return _Batch(series, tuple(lengths.tolist()), self._labels(pairs, shares), guide)
 
 
 def train_on_crops(network: DualPathNet, cohort: Cohort, spec: Spec, seed: int) -> None:
@@ -169,8 +181,7 @@ def train_on_crops(network: DualPathNet, cohort: Cohort, spec: Spec, seed: int) 
             batch = crops.draw(batch_size, CROP, like)
         pooled, log_attention = network.pooled(batch.series, batch.lengths)
         logits = pooled + network.classifier.bias
-        smoothed_labels = like.new_tensor(batch.labels * (1 - SMOOTHING) + SMOOTHING / 2)
-        classification_loss = cohort.target.loss(logits, smoothed_labels[:, None].expand_as(logits))
+        classification_loss = cohort.target.loss(logits, like.new_tensor(batch.labels)[:, None].expand_as(logits))
         log_attention = log_attention.clamp(min=-100)  # it is -inf past a crop's end
         attention_loss = -(like.new_tensor(batch.guide) * log_attention).sum(1).mean()
         optimizer.zero_grad()

@@ -49,6 +49,8 @@ class ModelKind:
     builder
         For a network, ``(spec, n_regions, n_covariates) -> Network``. For any other model,
         ``(seed, n_people) ->`` a scikit-learn classifier.
+    regressor
+        For any other model, the same for a number; '' if it has no meaning there.
     trainer
         For a network, ``(network, data, spec, seed) -> Trained``, which trains in place.
     features
@@ -65,8 +67,9 @@ class ModelKind:
         The fields of `Spec` that a search draws, in the order of the draws.
     training_cost, attribution_cost
         Core-seconds per million volumes of 246 regions, from the benchmarks; attribution takes 50 steps.
-    methods, training_methods
-        `str.format` templates of the methods text: the end of "The classifier was ...", and the sentence on training.
+    methods, training_methods, class_methods
+        `str.format` templates of the methods text: the end of "The model was ...", and the sentence on training.
+        `class_methods` follows `methods` for groups, and not for a number.
         They may use {width}, {wide} (twice the width), {settings}, {epochs} and the keys of `constants()`.
     constant_names
         Where each of those constants is defined, as "module:NAME".
@@ -74,6 +77,7 @@ class ModelKind:
 
     role: Role
     builder: str
+    regressor: str = ""
     trainer: str = "bids_dpn.models.training:train"
     features: str = "bids_dpn.models.classical:correlations"
     decodes_site: bool = False
@@ -84,6 +88,7 @@ class ModelKind:
     training_cost: float = 50
     attribution_cost: float = 800
     methods: str = ""
+    class_methods: str = ""
     training_methods: str = "It was trained with Adam ({settings}) for {epochs}."
     constant_names: Mapping[str, str] = field(default_factory=dict)
 
@@ -91,6 +96,11 @@ class ModelKind:
     def is_network(self) -> bool:
         """Whether the model is a PyTorch network."""
         return self.role == "network"
+
+    @property
+    def predicts_numbers(self) -> bool:
+        """Whether the target may be a number."""
+        return self.is_network or bool(self.regressor)
 
     def constants(self) -> dict[str, Any]:
         """Return the numbers that the methods text quotes, read from the code that uses them."""
@@ -109,6 +119,21 @@ _ADAM_SEARCH: dict[str, SearchRange] = {
     "patience": IntegerRange(3, 10),
 }
 
+_CONSTANT = ModelKind(
+    role="reference",
+    builder="bids_dpn.models.classifiers:majority",
+    regressor="bids_dpn.models.regressors:mean",
+    features="bids_dpn.models.classical:no_features",
+    follows_threshold_rule=False,
+    training_cost=0,
+)
+
+
+def _classical(name: str) -> ModelKind:
+    classifier, regressor = (f"bids_dpn.models.{module}:{name}" for module in ("classifiers", "regressors"))
+    return ModelKind(role="classical", builder=classifier, regressor=regressor)
+
+
 KINDS: dict[str, ModelKind] = {
     "dualpath-conn": ModelKind(
         role="network",
@@ -125,7 +150,7 @@ KINDS: dict[str, ModelKind] = {
         methods=(
             "an ensemble of {members} DualPathNets (" + _ENCODER + ", pooled both by the mean and by attention), "
             "joined by ridge regression on the tangent-space covariance [@tangent] of series smoothed over "
-            "neighbouring volumes; the paths and covariates were fused by logistic regression on inner-fold predictions"
+            "neighbouring volumes; the paths and covariates were fused by regression on inner-fold predictions"
         ),
         training_methods=(
             "The networks were trained with AdamW ({settings}) for {epochs} of one cycle, on crops that blend "
@@ -151,10 +176,8 @@ KINDS: dict[str, ModelKind] = {
         recipe={"max_epochs": 100, "learning_rate": 3e-5, "batch_size": 16, "weight_decay": 1e-4, "patience": 10},
         search_space=_ADAM_SEARCH,
         training_cost=450,
-        methods=(
-            "stDNN: two blocks of convolution, ReLU and max pooling ({width} and {wide} channels), with the LDAM loss "
-            "and deferred re-weighting [@ldam]"
-        ),
+        methods="stDNN: two blocks of convolution, ReLU and max pooling ({width} and {wide} channels)",
+        class_methods=", with the LDAM loss and deferred re-weighting [@ldam]",
         constant_names=_EARLY_STOPPING,
     ),
     "global": ModelKind(
@@ -181,29 +204,26 @@ KINDS: dict[str, ModelKind] = {
         methods=f"{_ENCODER}, followed by an LSTM",
         constant_names=_EARLY_STOPPING,
     ),
-    "knn": ModelKind(role="classical", builder="bids_dpn.models.classifiers:nearest_neighbours"),
-    "tree": ModelKind(role="classical", builder="bids_dpn.models.classifiers:decision_tree"),
-    "svm": ModelKind(role="classical", builder="bids_dpn.models.classifiers:linear_svm"),
+    "knn": _classical("nearest_neighbours"),
+    "tree": _classical("decision_tree"),
+    "svm": _classical("linear_svm"),
     "logistic": ModelKind(role="classical", builder="bids_dpn.models.classifiers:logistic"),
-    "ridge": ModelKind(role="classical", builder="bids_dpn.models.classifiers:ridge"),
-    "lasso": ModelKind(role="classical", builder="bids_dpn.models.classifiers:lasso"),
-    "forest": ModelKind(role="classical", builder="bids_dpn.models.classifiers:random_forest"),
-    "majority": ModelKind(
-        role="reference",
-        builder="bids_dpn.models.classifiers:majority",
-        features="bids_dpn.models.classical:no_features",
-        follows_threshold_rule=False,
-        training_cost=0,
-    ),
+    "ridge": _classical("ridge"),
+    "lasso": _classical("lasso"),
+    "forest": _classical("random_forest"),
+    "majority": _CONSTANT,
+    "mean": _CONSTANT,
     "confounds": ModelKind(
         role="reference",
         builder="bids_dpn.models.classifiers:logistic",
+        regressor="bids_dpn.models.regressors:ridge",
         features="bids_dpn.models.classical:confounds",
         training_cost=0,
     ),
     "tangent": ModelKind(
         role="reference",
         builder="bids_dpn.models.classifiers:logistic",
+        regressor="bids_dpn.models.regressors:ridge",
         features="bids_dpn.models.classical:tangents",
     ),
     SITE_DECODER: ModelKind(

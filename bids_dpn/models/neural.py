@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import torch
-from safetensors import numpy as safetensors
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.models.calibration import Fusion, threshold_for
@@ -39,26 +38,36 @@ class RunResponse(NamedTuple):
 
 @dataclass(frozen=True)
 class NeuralModel:
-    """A network, the encoding of its covariates, its `threshold`, and what its trainer reported."""
+    """A network with one output, the encoding of its covariates, its `threshold`, and what its trainer reported.
+
+    `scale` is the slope and the intercept that turn the network's scores into the units of a number.
+    """
 
     spec: Spec
     network: Network
     encoding: Encoding
     n_regions: int
-    threshold: float
+    threshold: float | None
     trained: Trained
+    scale: tuple[float, float]
 
     @classmethod
     def fit(cls, spec: Spec, cohort: Cohort, encoding: Encoding, seed: int, device: str) -> Self:
         """Train on `cohort`, leaving torch's random generator as it was."""
-        data = Data(cohort, encoding.apply(cohort.covariates))
+        labels, slope, intercept = cohort.target.standardised(cohort.labels)
+        data = Data(cohort.relabelled(labels), encoding.apply(cohort.covariates))
         trainer = resolve_name(spec.kind.trainer)
         gpus = [] if device == "cpu" else [torch.device(device)]
         with torch.random.fork_rng(devices=gpus):
             torch.manual_seed(seed)
             network = build(spec, cohort.n_regions, encoding.width).to(device)
             trained: Trained = trainer(network, data, spec, seed)
-        return cls(spec, network, encoding, cohort.n_regions, threshold_for(cohort.labels), trained)
+        return cls(spec, network, encoding, cohort.n_regions, threshold_for(cohort), trained, (slope, intercept))
+
+    @property
+    def outputs(self) -> "tuple[NeuralModel, ...]":
+        """The model of each output, which is this one."""
+        return (self,)
 
     def data(self, cohort: Cohort) -> Data:
         """Encode a cohort's covariates as in training."""
@@ -102,19 +111,21 @@ class NeuralModel:
         if self.encoding.width and self.network.paths_see_covariates:
             logits_at_average = run_logits(self.network, Data(cohort, average))[:, :-1]
 
+        slope, intercept = self.scale
         rows = []
         for run, owner in enumerate(cohort.owners):
             fusion, response, _ = self.response_of(cohort, run)
             by_path = np.r_[logits[run], response]
             fused = fusion.fuse(by_path, data.covariates[owner])
             brain = fusion.fuse(np.r_[logits_at_average[run], response], average[owner])
-            rows.append(np.r_[by_path, fused, brain, fusion.weights])
+            rows.append(np.r_[slope * np.r_[by_path, fused, brain] + intercept, fusion.weights])
         paths = self.paths(cohort)
         columns = [*paths, "fused", "brain", *(f"weight_{path}" for path in paths)]
-        return pd.DataFrame(cohort.per_person(rows), columns=columns).assign(threshold=self.threshold)
+        table = pd.DataFrame(cohort.per_person(rows), columns=columns)
+        return table if self.threshold is None else table.assign(threshold=self.threshold)
 
-    def dump(self) -> tuple[dict[str, Any], bytes]:
-        """Return the model's description, ready for JSON, and its weights as safetensors."""
+    def dump(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return the model's description, ready for JSON, and its weights by name."""
         description = {
             "Spec": asdict(self.spec),
             "Covariates": self.encoding.columns,
@@ -123,6 +134,7 @@ class NeuralModel:
             "Threshold": self.threshold,
             "EarlyStopping": self.trained.early_stopping,
             "Calibration": list(self.trained.calibration),
+            "Scale": list(self.scale),
             "Response": None,
         }
         arrays = {name: value.cpu().contiguous().numpy() for name, value in self.network.state_dict().items()}
@@ -131,15 +143,14 @@ class NeuralModel:
             described, of_path = path.dump()
             description["Response"] = described | {"Fusion": [np.asarray(part).tolist() for part in fusion]}
             arrays |= of_path
-        return description, safetensors.save(arrays)
+        return description, arrays
 
     @classmethod
-    def load(cls, description: dict[str, Any], weights: bytes, device: str) -> Self:
+    def load(cls, description: dict[str, Any], arrays: dict[str, Array], device: str) -> Self:
         """Rebuild what `dump` returned."""
         spec = Spec(**description["Spec"])
         encoding = Encoding(description["Covariates"])
         n_regions = description["NumberOfRegions"]
-        arrays = safetensors.load(weights)
         network = build(spec, n_regions, encoding.width)
         network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
         network.to(own_device(device)).eval()
@@ -149,4 +160,4 @@ class NeuralModel:
             response = ResponsePath.load(described, arrays), Fusion(np.array(path_weights), np.array(slopes), bias)
         slope, intercept = description["Calibration"]
         trained = Trained(description["Epochs"], description["EarlyStopping"], (slope, intercept), response)
-        return cls(spec, network, encoding, n_regions, description["Threshold"], trained)
+        return cls(spec, network, encoding, n_regions, description["Threshold"], trained, tuple(description["Scale"]))

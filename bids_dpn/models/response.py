@@ -186,7 +186,7 @@ def fit_response(cohort: Cohort, inner: InnerFolds) -> tuple[ResponsePath, Array
     gram = np.zeros((len(cohort), len(cohort)))
     for viewings in by_film:
         gram += viewings.gram()
-    ridge = tuned_ridge(gram, cohort.labels, inner)
-    scale = logit_scale(ridge.inner_scores, cohort.labels)
+    ridge = tuned_ridge(gram, cohort, inner)
+    scale = logit_scale(ridge.inner_scores, cohort)
     films = {viewings.film.label: viewings.weights(scale * ridge.dual) for viewings in by_film}
     return ResponsePath(cohort.stimulus, cohort.start, films, scale * ridge.intercept), scale * ridge.inner_scores

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from bids_dpn.cohort.data import Cohort
 from bids_dpn.models.calibration import InnerFolds
 from bids_dpn.stats.linear import unit
 from bids_dpn.types import Array
@@ -31,10 +32,8 @@ class DualRidge(NamedTuple):
     inner_scores: Array
 
 
-def _solve(gram: Array, labels: Array, penalties: Array) -> tuple[Array, Array]:
-    """Return the coefficients, (people, penalties), and the intercepts. Both classes weigh the same."""
-    weights = len(labels) / (2 * np.bincount(labels)[labels])
-    values = 2.0 * labels - 1
+def _solve(gram: Array, values: Array, weights: Array, penalties: Array) -> tuple[Array, Array]:
+    """Fit weighted people's values, and return the coefficients, (people, penalties), and the intercepts."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     with_mean = gram @ shares
     centred = gram - with_mean - with_mean[:, None] + shares @ with_mean
@@ -45,24 +44,25 @@ def _solve(gram: Array, labels: Array, penalties: Array) -> tuple[Array, Array]:
     return dual, shares @ values - with_mean @ dual
 
 
-def tuned_ridge(gram: Array, labels: Array, inner: InnerFolds) -> DualRidge:
+def tuned_ridge(gram: Array, cohort: Cohort, inner: InnerFolds) -> DualRidge:
     """Fit with the penalty that does best on the inner folds. `gram` holds the centred features' dot products."""
+    labels, target = cohort.labels, cohort.target
     penalties = np.array(PENALTIES) * (gram.diagonal().mean() or 1.0)
     scores = np.zeros((len(labels), len(penalties)))
     for train, test in inner:
-        dual, intercepts = _solve(gram[np.ix_(train, train)], labels[train], penalties)
+        dual, intercepts = _solve(gram[np.ix_(train, train)], *target.least_squares(labels[train]), penalties)
         scores[test] = gram[np.ix_(test, train)] @ dual + intercepts
 
     # The scores' correlation with the labels is steadier than their AUC.
     best = int(np.argmax(labels @ unit(scores - scores.mean(axis=0))))
-    dual, intercepts = _solve(gram, labels, penalties)
+    dual, intercepts = _solve(gram, *target.least_squares(labels), penalties)
     return DualRidge(dual[:, best], float(intercepts[best]), scores[:, best])
 
 
-def ridge_on_features(features: Array, labels: Array, inner: InnerFolds) -> tuple[Array, float, Array]:
+def ridge_on_features(features: Array, cohort: Cohort, inner: InnerFolds) -> tuple[Array, float, Array]:
     """Return the weights, the intercept and the inner scores. `features`, (people, n), are centred in place."""
     mean = features.mean(axis=0)
     features -= mean
-    ridge = tuned_ridge((features @ features.T).astype("f8"), labels, inner)
+    ridge = tuned_ridge((features @ features.T).astype("f8"), cohort, inner)
     weights = ridge.dual.astype(features.dtype) @ features
     return weights, ridge.intercept - float(weights @ mean), ridge.inner_scores

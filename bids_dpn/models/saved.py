@@ -5,18 +5,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import numpy as safetensors
 
 from bids_dpn.errors import MissingInputError, UsageError, listing
 from bids_dpn.formats import MODEL
 from bids_dpn.io.files import digest, read_json, read_stored, reading
 from bids_dpn.models.neural import NeuralModel
+from bids_dpn.models.several import OneAgainstOthers
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """A model on disk. `path` is its description, and the weights lie beside it."""
+    """A model on disk. `path` is its description, and the weights lie beside it.
+
+    `output` is the one of its outputs that is to be explained.
+    """
 
     path: Path
+    output: int = 0
 
     @property
     def weights(self) -> Path:
@@ -27,15 +33,21 @@ class SavedModel:
         """Read the JSON."""
         return read_stored(self.path, MODEL)
 
+    def outputs(self) -> list[dict[str, Any]]:
+        """Read the description of each output's network."""
+        description = self.description()
+        return description.get("Outputs", [description])
+
     def key(self) -> str:
         """Identify the content."""
         return digest(np.fromfile(self.weights, "u1"), read_json(self.path))
 
-    def load(self, device: str = "cpu") -> NeuralModel:
+    def load(self, device: str = "cpu") -> NeuralModel | OneAgainstOthers:
         """Rebuild the model."""
         description = self.description()
         with reading(self.weights, f"the model that {self.path.name} describes"):
-            return NeuralModel.load(description, self.weights.read_bytes(), device)
+            kind = OneAgainstOthers if "Outputs" in description else NeuralModel
+            return kind.load(description, safetensors.load(self.weights.read_bytes()), device)
 
 
 def find_models(path: Path) -> list[SavedModel]:

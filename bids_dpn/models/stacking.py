@@ -11,7 +11,7 @@ import torch
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import seed_for
-from bids_dpn.models.calibration import Fusion, InnerFolds, inner_folds, logistic_weights, logit_scale
+from bids_dpn.models.calibration import Fusion, InnerFolds, inner_folds, logit_scale, score_weights
 from bids_dpn.models.crops import train_on_crops
 from bids_dpn.models.fusion import MEMBERS, Connectivity, DualPathConn
 from bids_dpn.models.response import fit_response
@@ -38,8 +38,8 @@ def _fit_connectivity(path: Connectivity, cohort: Cohort, inner: InnerFolds) -> 
     path.whitening.copy_(whitener(smoothed_runs(), cohort.run_weights.tolist()))
 
     tangents = (flatten(tangent(run, path.whitening)).cpu().numpy() for run in smoothed_runs())
-    weights, intercept, scores = ridge_on_features(cohort.per_person(tangents, "f4"), cohort.labels, inner)
-    to_logits = logit_scale(scores, cohort.labels)
+    weights, intercept, scores = ridge_on_features(cohort.per_person(tangents, "f4"), cohort, inner)
+    to_logits = logit_scale(scores, cohort)
     path.weight.copy_(unflatten(torch.from_numpy(to_logits * weights)))
     path.bias.fill_(to_logits * intercept)
     return to_logits * scores
@@ -63,7 +63,7 @@ def _fit_members(network: DualPathConn, cohort: Cohort, inner: InnerFolds, spec:
 
 
 def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> Trained:
-    """Fit the paths and the covariates apart, then fuse their inner-fold scores by logistic regression.
+    """Fit the paths and the covariates apart, then fuse their inner-fold scores by regression.
 
     They are fused twice, with the response path and without, so that the model is calibrated on other films too.
     """
@@ -71,10 +71,10 @@ def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> Train
     inner = inner_folds(cohort, MEMBERS, seed)
     member_logits = _fit_members(network, cohort, inner, spec, seed)
     connectivity_logits = _fit_connectivity(network.connectivity, cohort, inner)
-    slopes, intercept, covariate_scores = ridge_on_features(data.covariates.copy(), cohort.labels, inner)
+    slopes, intercept, covariate_scores = ridge_on_features(data.covariates.copy(), cohort, inner)
 
     def fusion_of(*logits: Array) -> Fusion:
-        weights, bias = logistic_weights(np.column_stack([*logits, covariate_scores]), cohort.labels, FUSION_PENALTY)
+        weights, bias = score_weights(np.column_stack([*logits, covariate_scores]), cohort, FUSION_PENALTY)
         path_weights, covariate_weight = weights[:-1], weights[-1]
         return Fusion(path_weights, covariate_weight * slopes, bias + covariate_weight * intercept)
 

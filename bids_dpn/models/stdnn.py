@@ -11,6 +11,7 @@ from bids_dpn.models.training import Data, Schedule, Stage, Trained, train
 
 SCALE = 30.0  # from a cosine to a logit
 LARGEST_MARGIN = 0.5  # as a cosine
+LOGITS_IN_AN_SD = 10.0  # of a number, so that its range spans that of the cosine logits
 BETA = 0.9999  # n samples count as (1 - BETA^n) / (1 - BETA)
 REWEIGHTED_SHARE = 0.2  # of the epochs, at the end
 
@@ -85,5 +86,8 @@ def _ldam_schedule(spec: Spec, class_counts: Tensor) -> Schedule:
 
 
 def train_with_ldam(network: Network, data: Data, spec: Spec, seed: int) -> Trained:
-    """Train in place, with LDAM's margins and deferred re-weighting."""
+    """Train in place, with LDAM's margins and deferred re-weighting. A number has no classes, and so neither."""
+    if data.cohort.target.is_number:
+        stretched = Data(data.cohort.relabelled(LOGITS_IN_AN_SD * data.cohort.labels), data.covariates)
+        return train(network, stretched, spec, seed)._replace(calibration=(1 / LOGITS_IN_AN_SD, 0.0))
     return train(network, data, spec, seed, _ldam_schedule)

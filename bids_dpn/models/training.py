@@ -1,4 +1,4 @@
-"""The papers' training loop: Adam on whole runs, stopped early on the accuracy of an inner fold."""
+"""The papers' training loop: Adam on whole runs, stopped early on an inner fold's accuracy or error."""
 
 import copy
 import math
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import fewest_families, stratified
-from bids_dpn.models.calibration import EVEN, Fusion, logistic_weights, threshold_for
+from bids_dpn.models.calibration import EVEN, Fusion, score_weights, threshold_for
 from bids_dpn.models.devices import gather
 from bids_dpn.models.network import Network
 from bids_dpn.models.response import ResponsePath
@@ -106,7 +106,7 @@ def person_logits(network: Network, data: Data, together: int = 1) -> Array:
 
 def stopping_split(cohort: Cohort, seed: int) -> tuple[Array, Array] | None:
     """Return who is trained on and who decides when to stop; None if a class is too small to spare anyone."""
-    strata, families = cohort.strata, cohort.families
+    strata, families = cohort.classes, cohort.families
     if fewest_families(strata, families) < STOPPING_FOLDS:
         return None
     training, validation = stratified(strata, families, STOPPING_FOLDS, seed)["1"]
@@ -126,24 +126,30 @@ def _epoch(
     """Pass once over the runs, in random batches of nearly equal size."""
     network.train()
     cohort = data.cohort
-    labels = torch.from_numpy(cohort.labels[cohort.owners]).to(margins.device)
-    weights = class_weights[labels] * margins.new_tensor(cohort.run_weights)
+    labels = margins.new_tensor(cohort.labels[cohort.owners])
+    classes = torch.from_numpy(cohort.classes[cohort.owners]).to(margins.device)
+    weights = class_weights[classes] * margins.new_tensor(cohort.run_weights)
     weights /= weights.mean()
     n_batches = math.ceil(len(labels) / batch_size)
     for runs in torch.randperm(len(labels)).tensor_split(n_batches):
         x, lengths, covariates = data.batch(runs.numpy(), margins)
-        y = labels[runs]
+        y = classes[runs]
         signs = 2 * y - 1
         logits = network.fuse(network.path_logits(x, lengths, covariates), covariates) - signs * margins[y]
         optimizer.zero_grad()
-        cohort.target.loss(logits, y.to(logits), weights[runs]).backward()
+        cohort.target.loss(logits, labels[runs], weights[runs]).backward()
         optimizer.step()
 
 
 def _validate(network: Network, data: Data, batch_size: int, class_weights: Tensor) -> tuple[float, bool]:
-    """Return the accuracy, weighted by class, and whether everyone was given the same class."""
-    labels = data.cohort.labels
-    predicted = person_logits(network, data, together=batch_size)[:, -1] > 0
+    """Return the accuracy, weighted by class, and whether everyone was given the same class.
+
+    For a number, the accuracy is the squared error, negated.
+    """
+    labels, scores = data.cohort.labels, person_logits(network, data, together=batch_size)[:, -1]
+    if data.cohort.target.is_number:
+        return -float(np.mean((scores - labels) ** 2)), False
+    predicted = scores > 0
     accuracy = np.average(predicted == labels, weights=class_weights.cpu().numpy()[labels])
     return float(accuracy), len(set(predicted)) == 1
 
@@ -151,7 +157,7 @@ def _validate(network: Network, data: Data, batch_size: int, class_weights: Tens
 def _calibration(network: Network, validation: Data) -> tuple[float, float]:
     """Return the slope and the intercept that make probabilities of the logits of people who were not trained on."""
     logits = person_logits(network, validation)[:, -1:]
-    slopes, intercept = logistic_weights(logits, validation.cohort.labels, penalty=1.0)
+    slopes, intercept = score_weights(logits, validation.cohort, penalty=1.0)
     return float(slopes[0]), float(intercept)
 
 
@@ -167,18 +173,18 @@ def train(
     Where nobody can be spared to choose that epoch (see `stopping_split`), everyone is trained on for `max_epochs`.
     A rare class is called above its prevalence, which needs true probabilities, so those people also calibrate them.
     """
-    balanced = threshold_for(data.cohort.labels) == EVEN
+    balanced = threshold_for(data.cohort) in (EVEN, None)
     validation = None
     if split := stopping_split(data.cohort, seed):
         data, validation = data.subset(split[0]), data.subset(split[1])
     like = next(network.parameters())
-    class_counts = like.new_tensor(np.bincount(data.cohort.labels, minlength=2)).clamp(min=1)
+    class_counts = like.new_tensor(np.bincount(data.cohort.classes, minlength=2)).clamp(min=1)
     schedule = make_schedule(spec, class_counts)
     optimizer = torch.optim.Adam(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay, fused=True)
 
     epochs_run, best_state = 0, None
     for stage in schedule.stages:
-        best_accuracy, best_epoch = -1.0, 0
+        best_accuracy, best_epoch = -np.inf, 0
         for epoch in range(stage.epochs):
             _epoch(network, optimizer, data, spec.batch_size, schedule.margins, stage.class_weights)
             epochs_run += 1

@@ -51,10 +51,10 @@ class Config(Running, Film, Explanation, Training, Model, Cohort, Extraction, Se
 
     @model_validator(mode="after")
     def _check_no_model(self) -> Self:
-        if self.model == NO_MODEL and (self.asks_for_fits() or self.behavior or self.trained_model):
+        if self.model == NO_MODEL and (self.asks_for_fits() or self.trained_model):
             raise ValueError(
                 "--model none only tests the signal, so leave out --search-trials, --repeats, --permutations, "
-                "--controls, --baselines, --behavior and --trained-model"
+                "--controls, --baselines and --trained-model"
             )
         return self
 

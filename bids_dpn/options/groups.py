@@ -103,12 +103,22 @@ class Cohort(Options):
     )
     phenotype_file: Annotated[list[Path], _listed] = Field([], description="Further tables, joined by participant.")
     target: str | None = Field(
-        None, description="Column that holds the groups. Default: the two-valued group or diagnosis column."
+        None, description="Column that holds the groups, or a number. Default: the group or diagnosis column."
     )
-    positive: str | None = Field(None, description="Level of the target that counts as a case.")
-    negative: str | None = Field(None, description="Level of the target that counts as a control.")
+    target_type: Literal["groups", "continuous"] | None = Field(
+        None, description="Whether a numeric target holds codes of groups or amounts, where it could be either."
+    )
+    positive: Words = Field([], description="Levels of the target that count as cases. Several are pooled.")
+    negative: Words = Field([], description="Levels of the target that count as controls. Several are pooled.")
     include: Words = Field(
-        [], description="COLUMN=VALUE filters. Values of one column are alternatives; all columns must match."
+        [],
+        description=(
+            "Filters such as sex=F, 'site!=NYU' or 'age>=8'; also <, <= and >. Values given with = for one column are "
+            "alternatives, and all other conditions must hold."
+        ),
+    )
+    match: Words = Field(
+        [], description="Analyse a subsample in which the groups are matched on these: columns, mean_fd or scan_time."
     )
     covariates: Words = Field(
         [], description="Columns given to the model, or none. Default: age, sex and site, where present."
@@ -133,6 +143,12 @@ class Cohort(Options):
     )
     skip_qc: bool = Field(False, description="Exclude nobody for motion or coverage.")
 
+    @model_validator(mode="after")
+    def _check_target_type(self) -> Self:
+        if self.target_type == "continuous" and (self.positive or self.negative):
+            raise ValueError("a number has no levels, so give --target-type continuous or --positive and --negative")
+        return self
+
 
 class Model(Options):
     """What is trained, and how it is judged."""
@@ -140,7 +156,9 @@ class Model(Options):
     model: str = Field(
         "dualpath-conn", description="The model that is explained and saved; none only tests the signal."
     )
-    baselines: Words = Field([], description="Models to compare with, besides majority, confounds and tangent.")
+    baselines: Words = Field(
+        [], description="Models to compare with, besides majority (or mean), confounds and tangent."
+    )
     folds: int = Field(5, ge=2, description="Cross-validation folds.")
     fold_column: str | None = Field(None, description="Column that assigns the folds; site gives leave-one-site-out.")
     repeats: int = Field(1, ge=1, description="Times to run the cross-validation, each with new splits and seeds.")
@@ -197,16 +215,12 @@ class Explanation(Options):
     segments: Annotated[list[Annotated[str, Field(pattern=r"^[0-9]{1,5}-[0-9]{1,5}$")]], _listed] = Field(
         [], description="Stretches of volumes, START-STOP, counted from 0 and without STOP. Each gets its own analysis."
     )
-    behavior: Words = Field([], description="Columns of scores to relate to attribution.")
-    behavior_groups: Literal["cases", "each"] = Field(
-        "cases", description="Relate scores within the positive group, or within each group apart."
+    behavior: Words = Field(
+        [], description="Columns of scores to relate to the findings, the prediction and attribution."
     )
-
-    @model_validator(mode="after")
-    def _check_attribution(self) -> Self:
-        if self.behavior and self.skip_attribution:
-            raise ValueError("--behavior relates attribution to scores, so leave out --skip-attribution")
-        return self
+    behavior_groups: Literal["cases", "each"] = Field(
+        "cases", description="Relate scores within the groups that are not controls, or within each group."
+    )
 
 
 class Film(Options):

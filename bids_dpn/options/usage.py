@@ -132,7 +132,7 @@ def descriptor(models: ModelChoices) -> dict[str, Any]:
     ]
     return {
         "name": "bids_dpn",
-        "description": "Tell two groups apart from fMRIPrep output, and say where in the brain and when in the film.",
+        "description": "Predict a group or a number from fMRIPrep output, and say where and when the brain differs.",
         "tool-version": __version__,
         "schema-version": "0.5",
         "command-line": " ".join(["bids_dpn", *(item["value-key"] for item in inputs)]),

@@ -1,10 +1,12 @@
 """Which figures an analysis has, and saving them.
 
-Figures are yielded with their names. A number that ends a name counts groups (`fused1`), films or moments.
+Figures are yielded with their names. A number that ends a name counts groups (`fused1`), films, moments or pairs of
+groups.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,22 +14,44 @@ from matplotlib.figure import Figure
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.atlas.regions import read_parcellation
 from bids_dpn.atlas.views import View
+from bids_dpn.cohort.target import Target
 from bids_dpn.io.files import write_files
 from bids_dpn.io.results import Results
 from bids_dpn.report.figures import anatomy, findings, people, performance, time
 from bids_dpn.report.figures.style import styled, to_svg
+from bids_dpn.report.outputs import Output, of_the_signal, outputs_of
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import Tables, by_film, rows_where
+from bids_dpn.report.tables import Tables, by_contrast, by_film, rows_where
 
 Figures = Iterator[tuple[str, Figure]]
 
 MOST_MAPPED_MOMENTS = 4
 
 
-def _intervals_by_model(scores: pd.DataFrame, column: str, highlighted: str = "") -> Figure:
+class Anatomy(NamedTuple):
+    """The atlas, and the views on which its regions are painted."""
+
+    atlas: Parcellation
+    views: list[View]
+
+
+def _intervals_by_model(scores: pd.DataFrame, column: str, target: Target, highlighted: str = "") -> Figure:
     """Draw a row named "model, value" for each model and each value of a column."""
     named = scores.assign(name=scores["model"] + ", " + scores[column])
-    return performance.intervals(named.sort_values("model", kind="stable"), "name", highlighted)
+    return performance.intervals(named.sort_values("model", kind="stable"), "name", target, highlighted)
+
+
+def _predictions(model: str, target: Target, tables: Tables) -> Figures:
+    shown = [name for name in (model, "tangent", "confounds") if name in set(tables["metrics"]["model"])]
+    predictions = tables["predictions"].dropna(subset="value" if target.is_number else "label")
+    if target.is_number:
+        yield "predictions", performance.predicted_values(predictions, shown, target.name)
+    elif target.is_several:
+        of_model = rows_where(predictions, model=model).merge(tables["cohort"][["participant_id", "group"]])
+        yield "roc", performance.roc_by_group(of_model, model, list(target.levels))
+        yield "confusion", performance.confusion(tables["confusion"], list(target.levels))
+    else:
+        yield "roc", performance.roc(predictions, shown)
 
 
 def _performance(summary: Summary, tables: Tables) -> Figures:
@@ -36,38 +60,73 @@ def _performance(summary: Summary, tables: Tables) -> Figures:
         yield "motion", performance.motion(included, summary.study.levels)
     if not summary.model:
         return
-    model, metrics = summary.model.model, tables["metrics"]
-    if len(metrics):
-        shown = [name for name in (model, "tangent", "confounds") if name in set(metrics["model"])]
-        yield "roc", performance.roc(tables["predictions"].dropna(subset="label"), shown)
-        yield "models", performance.intervals(metrics, "model", model)
+    model, target = summary.model.model, summary.target
+    if len(tables["metrics"]):
+        yield from _predictions(model, target, tables)
+        yield "models", performance.intervals(tables["metrics"], "model", target, model)
     if summary.options["repeats"] > 1:
-        yield "stability", performance.stability(tables["folds"])
+        yield "stability", performance.stability(tables["folds"], target.scoring.compared)
     if len(tables["permutations"]):
-        yield "permutations", performance.permutations(tables["permutations"])
+        yield "permutations", performance.permutations(tables["permutations"], target.scoring.lead)
     if len(tables["search"]):
-        yield "search", performance.search(tables["search"])
+        yield "search", performance.search(tables["search"], target.scoring.lead)
     if len(tables["controls"]):
         refitted = tables["controls"].dropna(subset="ci_low")
         if len(refitted):
-            yield "controls", _intervals_by_model(refitted, "control", highlighted=f"{model}, original")
+            yield "controls", _intervals_by_model(refitted, "control", target, highlighted=f"{model}, original")
+
+
+def _anatomy(results: Results, summary: Summary, tables: Tables) -> Anatomy | None:
+    """Read the atlas, if it has an image and anything is to be painted on it."""
+    label_image = results.path("dseg.nii.gz", "maps")
+    anything_found = any(len(rows_where(tables[name], significant=True)) for name in ("moments", "synchrony"))
+    if not (summary.maps and label_image.exists() and (summary.attribution or anything_found)):
+        return None
+    atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, None)
+    return Anatomy(atlas, atlas.views())
+
+
+def _with_findings(summary: Summary, tables: Tables, name: str) -> Iterator[tuple[str, pd.DataFrame, str]]:
+    """Yield the figure's name, the rows and the scale's label for each contrast of a table that found anything."""
+    for number, (levels, rows) in enumerate(by_contrast(tables[name], summary.study.levels), 1):
+        if len(rows_where(rows, significant=True)):
+            yield (
+                f"{name}{number if summary.target.is_several else ''}",
+                rows,
+                findings.effect_label(summary.target, levels),
+            )
 
 
 def _finding_maps(views: list[View], summary: Summary, tables: Tables) -> Figures:
-    levels = summary.study.levels
     for moment in rows_where(tables["moments"], significant=True).head(MOST_MAPPED_MOMENTS).itertuples():
-        responses = rows_where(tables["responses"], moment=moment.moment)
-        yield f"moment{moment.moment}", findings.region_effects(views, responses, levels)
-    significant = rows_where(tables["synchrony"], significant=True)
-    if len(significant):
-        strongest_first = tables["synchrony"].sort_values("p_corrected", kind="stable")  # of a region's films
-        yield "synchrony", findings.region_effects(views, strongest_first, levels)
+        ((levels, responses),) = by_contrast(
+            rows_where(tables["responses"], moment=moment.moment), summary.study.levels
+        )
+        yield (
+            f"moment{moment.moment}",
+            findings.region_effects(views, responses, findings.effect_label(summary.target, levels)),
+        )
+    for name, rows, label in _with_findings(summary, tables, "synchrony"):
+        strongest_first = rows.sort_values("p_corrected", kind="stable")  # of a region's films
+        yield name, findings.region_effects(views, strongest_first, label)
 
 
-def _attribution_maps(atlas: Parcellation, views: list[View], top: int, tables: Tables, groups: list[str]) -> Figures:
+def _edges(summary: Summary, tables: Tables) -> Figures:
+    for table in ("edges", "networkedges"):
+        for name, rows, label in _with_findings(summary, tables, table):
+            yield name, findings.edge_effects(rows, label)
+
+
+def _timelines(summary: Summary, tables: Tables) -> Figures:
+    for number, film in enumerate(by_film(tables, summary.study.levels), 1):
+        yield f"timeline{number}", time.timeline(film, summary.study.lag, summary.unit)
+
+
+def _attribution_maps(brain: Anatomy, output: Output, top: int) -> Figures:
+    (atlas, views), tables, groups = brain, output.tables, output.groups
     for path, regions in tables["regions"].groupby("path"):
         for number, group in enumerate(groups, 1):
-            yield f"{path}{number}", anatomy.top_regions(views, regions, group, top)
+            yield f"{path}{number}", anatomy.top_regions(views, regions, group, top, output.summary.unit)
     if len(tables["contrast"]):
         yield "contrast", anatomy.contrast(views, rows_where(tables["contrast"], path="fused"))
     if len(tables["connections"]) and atlas.in_mni152:
@@ -76,57 +135,38 @@ def _attribution_maps(atlas: Parcellation, views: list[View], top: int, tables: 
         yield "connectome", anatomy.connectome(tables["connections"], centres.set_axis(labels.index), groups)
 
 
-def _brains(results: Results, summary: Summary, tables: Tables, groups: list[str]) -> Figures:
-    label_image = results.path("dseg.nii.gz", "maps")
-    anything_found = any(len(rows_where(tables[name], significant=True)) for name in ("moments", "synchrony"))
-    if not (summary.maps and label_image.exists() and (summary.attribution or anything_found)):
-        return
-    atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, None)
-    views = atlas.views()
-    yield from _finding_maps(views, summary, tables)
-    if summary.attribution:
-        yield from _attribution_maps(atlas, views, summary.attribution.top_regions, tables, groups)
-
-
-def _edges(summary: Summary, tables: Tables) -> Figures:
-    for name in ("edges", "networkedges"):
-        if len(rows_where(tables[name], significant=True)):
-            yield name, findings.edge_effects(tables[name], summary.study.levels)
-
-
-def _networks(tables: Tables, groups: list[str]) -> Figures:
+def _networks(tables: Tables, groups: list[str], unit: str) -> Figures:
     networks = tables["networks"]
     if networks.empty:
         return
     for path, by_network in networks.groupby("path"):
         by_system = rows_where(tables["systems"], path=path)
-        yield f"{path}networks", anatomy.networks(by_network, by_system, groups)
+        yield f"{path}networks", anatomy.networks(by_network, by_system, groups, unit)
     if len(tables["networkpairs"]):
         order = list(networks["network"].unique())
-        yield "networkpairs", anatomy.network_pairs(tables["networkpairs"], order, groups)
+        yield "networkpairs", anatomy.network_pairs(tables["networkpairs"], order, groups, unit)
 
 
-def _over_time(summary: Summary, tables: Tables, groups: list[str]) -> Figures:
-    study = summary.study
-    for number, film in enumerate(by_film(tables), 1):
-        yield f"timeline{number}", time.timeline(film, study.levels, study.lag)
+def _attention(tables: Tables, levels: list[str], groups: list[str]) -> Figures:
     if len(rows_where(tables["events"], significant=True)) > 1:
-        yield "presence", time.presence(tables["presence"], study.levels)
+        yield "presence", time.presence(tables["presence"], levels)
     concordance = tables["concordance"]
     if len(concordance):
         shown = [group for group in groups if group in set(concordance["group"])]
         yield "concordance", time.concordance(concordance, shown)
 
 
-def _fingerprints(tables: Tables, groups: list[str]) -> Figures:
+def _fingerprints(tables: Tables, groups: list[str], unit: str) -> Figures:
     if len(tables["fingerprints"]):
         group_of = tables["cohort"].set_index("participant_id")["group"]
         group_of = group_of.fillna(groups[-1])  # the unlabelled come last
-        yield "fingerprints", people.fingerprints(tables["fingerprints"], group_of, groups)
+        yield "fingerprints", people.fingerprints(tables["fingerprints"], group_of, groups, unit)
 
 
-def _behavior(tables: Tables, groups: list[str]) -> Figures:
-    for number, group in enumerate(groups, 1):
+def _behavior(tables: Tables) -> Figures:
+    if tables["behavior"].empty:
+        return
+    for number, group in enumerate(tables["behavior"]["group"].unique(), 1):
         points = rows_where(tables["behaviorpoints"], group=group)
         if len(points):
             tests = rows_where(tables["behavior"], group=group, method="partial", path="fused").dropna(subset="r")
@@ -139,21 +179,35 @@ def _behavior(tables: Tables, groups: list[str]) -> Figures:
             yield f"plsc{number}", people.plsc(components.iloc[0], weights, scores)
 
 
-def analysis_figures(results: Results, summary: Summary, tables: Tables, groups: list[str]) -> Figures:
+def _of_output(brain: Anatomy | None, output: Output) -> Figures:
+    summary, tables, groups = output.summary, output.tables, output.groups
+    if brain and summary.attribution:
+        yield from _attribution_maps(brain, output, summary.attribution.top_regions)
+    if output.prefix:
+        yield from _timelines(summary, tables)
+    yield from _networks(tables, groups, summary.unit)
+    yield from _attention(tables, summary.study.levels, groups)
+    yield from _fingerprints(tables, groups, summary.unit)
+    yield from _behavior(tables)
+
+
+def analysis_figures(results: Results, summary: Summary, tables: Tables) -> Figures:
     """Draw every figure that an analysis has the tables for."""
     yield from _performance(summary, tables)
-    yield from _brains(results, summary, tables, groups)
+    brain = _anatomy(results, summary, tables)
+    if brain:
+        yield from _finding_maps(brain.views, summary, tables)
     yield from _edges(summary, tables)
-    yield from _networks(tables, groups)
-    yield from _over_time(summary, tables, groups)
-    yield from _fingerprints(tables, groups)
-    yield from _behavior(tables, groups)
+    yield from _timelines(summary, of_the_signal(summary, tables))
+    for output in outputs_of(summary, tables):
+        for name, figure in _of_output(brain, output):
+            yield output.prefix + name, figure
 
 
-def comparison_figures(metrics: pd.DataFrame) -> Figures:
+def comparison_figures(metrics: pd.DataFrame, target: Target) -> Figures:
     """Draw the scores of several analyses together, if they have any."""
     if len(metrics):
-        yield "tasks", _intervals_by_model(metrics, "analysis")
+        yield "tasks", _intervals_by_model(metrics, "analysis", target)
 
 
 def save(results: Results, figures: Figures) -> dict[str, Path]:

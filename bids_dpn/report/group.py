@@ -7,15 +7,18 @@ import pandas as pd
 
 from bids_dpn.atlas.networks import WEAK_OVERLAP
 from bids_dpn.attribution.regions import TOP_CONNECTIONS
+from bids_dpn.cohort.demographics import level_columns
 from bids_dpn.cohort.exclusions import kinds
 from bids_dpn.io.files import write_files
 from bids_dpn.io.replacing import keep_if_foreign, rewriting
 from bids_dpn.io.results import Results
 from bids_dpn.report import drawing, film, verdict
 from bids_dpn.report.figures.people import STABLE_RATIO
+from bids_dpn.report.figures.performance import TITLES
 from bids_dpn.report.html import write_html
+from bids_dpn.report.outputs import Output, of_the_signal, outputs_of
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import by_film, read_tables
+from bids_dpn.report.tables import by_contrast, by_film, read_tables
 from bids_dpn.report.text.analysis import group_text
 from bids_dpn.report.text.findings import findings_summary, in_words, moment_sentence
 from bids_dpn.report.text.references import with_references
@@ -28,20 +31,11 @@ def page_of(folder: Path) -> Path:
 
 def _title(summary: Summary) -> str:
     study = summary.study
-    title = f"{study.positive} against {study.negative} ({study.target}), task {study.task}"
+    asked = study.target if summary.target.is_number else f"{' against '.join(study.levels)} ({study.target})"
+    title = f"{asked}, task {study.task}"
     for segment in summary.options["segments"]:
         title += f", volumes {segment}"
     return title
-
-
-def _groups(regions: pd.DataFrame, levels: list[str]) -> list[str]:
-    """Return the groups that have maps, in the order shown: positive, negative, unlabelled."""
-    if regions.empty:
-        return levels
-    mapped = list(regions["group"].unique())
-    labelled = [level for level in levels if level in mapped]
-    unlabelled = [group for group in mapped if group not in levels]
-    return labelled + unlabelled
 
 
 def _flow_chart(people: pd.DataFrame, levels: list[str]) -> list[dict[str, Any]]:
@@ -56,17 +50,32 @@ def _flow_chart(people: pd.DataFrame, levels: list[str]) -> list[dict[str, Any]]
     return steps
 
 
+def _output_context(output: Output, figures: dict[str, Path], scenes: list[film.Scene]) -> dict[str, Any]:
+    """Return what the sections on one output show. Only the main timeline has the film's scenes laid over it."""
+    summary, tables, prefix = output.summary, output.tables, output.prefix
+    own_figures = {name.removeprefix(prefix): path for name, path in figures.items() if name.startswith(prefix)}
+    return {
+        "prefix": prefix,
+        "summary": summary,
+        "tables": tables,
+        "groups": output.groups,
+        "figures": own_figures,
+        "films": by_film(tables, summary.study.levels),
+        "event_scenes": film.scenes_by_stretch(tables["events"], "event", scenes),
+        "path_cautions": verdict.path_cautions(tables["paths"], tables["metrics"], summary.target),
+    }
+
+
 def write_report(folder: Path) -> Path:
     """Draw an analysis's figures, write its page and its methods text, and return the page's path."""
     results = Results.open(folder)
     summary = Summary.of(results.summary())
     tables = read_tables(results)
-    groups = _groups(tables["regions"], summary.study.levels)
-    films = by_film(tables)
+    films = by_film(of_the_signal(summary, tables), summary.study.levels)
     scenes = film.scenes_on_timeline(folder, summary, tables["annotation"], films)
     methods = with_references(group_text(summary, tables))
     with rewriting(folder, "figures/*", "CITATION.md"):
-        figures = drawing.save(results, drawing.analysis_figures(results, summary, tables, groups))
+        figures = drawing.save(results, drawing.analysis_figures(results, summary, tables))
         write_files({folder / "CITATION.md": methods})
     context = {
         "title": _title(summary),
@@ -75,20 +84,21 @@ def write_report(folder: Path) -> Path:
         "study": summary.study,
         "tables": tables,
         "figures": figures,
-        "groups": groups,
+        "target": summary.target,
+        "outputs": [_output_context(output, figures, scenes) for output in outputs_of(summary, tables)],
         "scenes": scenes,
-        "event_scenes": film.scenes_by_stretch(tables["events"], "event", scenes),
         "moment_scenes": film.scenes_by_stretch(tables["moments"], "moment", scenes),
         "films": films,
         "findings": findings_summary(summary, tables),
         "moment_sentence": moment_sentence,
         "in_words": in_words,
-        "flow": _flow_chart(tables["cohort"], summary.study.levels),
+        "flow": _flow_chart(tables["cohort"], [] if summary.target.is_number else summary.study.levels),
         "answer": verdict.answer(summary, tables),
         "cautions": verdict.cautions(summary, tables),
-        "path_cautions": verdict.path_cautions(tables["paths"], tables["metrics"]),
+        "by_contrast": by_contrast,
+        "level_columns": level_columns(summary.target),
         "methods": methods.split("\n\n"),
-        "CHANCE": verdict.CHANCE,
+        "TITLES": TITLES,
         "STABLE_RATIO": STABLE_RATIO,
         "TOP_CONNECTIONS": TOP_CONNECTIONS,
         "WEAK_OVERLAP": WEAK_OVERLAP,
@@ -114,11 +124,13 @@ def write_comparison(folder: Path, pages: dict[str, Path]) -> Path:
     """
     results = Results.open(folder)
     metrics = results.read("metrics")
+    target = Summary.of(Results.open(next(iter(pages.values()))).summary()).target
     with rewriting(folder, "figures/*"):
-        figures = drawing.save(results, drawing.comparison_figures(metrics))
+        figures = drawing.save(results, drawing.comparison_figures(metrics, target))
     context = {
         "title": f"Compared: {', '.join(pages)}",
         "metrics": metrics,
+        "target": target,
         "figures": figures,
         "links": {name: page_of(analysis).name for name, analysis in pages.items()},
         "findings": {name: _findings_in(analysis) for name, analysis in pages.items()},

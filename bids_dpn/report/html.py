@@ -38,6 +38,8 @@ def cell(value: Any, column: str = "") -> str:
         return str(value)
     if column == "p" or column.startswith("p_"):
         return "<0.001" if value < 0.001 else number(value)
+    if column.endswith(("_before", "_after")):
+        return number(value, ".4g" if abs(value) >= 1 else ".3f")
     if column in ("onset", "duration"):
         return number(value, ".1f")
     if 0 < abs(value) < 0.01:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from bids_dpn.analyses import facts
 from bids_dpn.analyses.findings.facts import FindingsFacts
+from bids_dpn.cohort.target import Target
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,16 @@ class Summary:
             behavior=facts.BehaviorFacts.within(content),
             film=facts.FilmFacts.within(content),
         )
+
+    @property
+    def target(self) -> Target:
+        """What was predicted and tested."""
+        return self.study.as_target()
+
+    @property
+    def unit(self) -> str:
+        """What a model's scores, and so its attributions, are measured in."""
+        return self.study.target[:20] if self.target.is_number else "logits"
 
     @property
     def options(self) -> dict[str, Any]:

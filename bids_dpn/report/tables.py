@@ -27,9 +27,13 @@ def rows_where(table: pd.DataFrame, **values: object) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class FilmTables:
-    """The rows of one film. `course` has all that is known of each volume. Only significant stretches are here."""
+    """The rows of one film. `course` has all that is known of each volume. Only significant stretches are here.
+
+    `levels` are the two that are compared.
+    """
 
     label: str
+    levels: list[str]
     course: pd.DataFrame
     signal: pd.DataFrame
     moments: pd.DataFrame
@@ -53,19 +57,31 @@ def _course(timecourse: pd.DataFrame, signal: pd.DataFrame, screen: pd.DataFrame
     return course
 
 
-def by_film(tables: Tables) -> list[FilmTables]:
-    """Sort what was analysed over time by film."""
-    labels = {run for name in ("timecourse", "signal") if len(tables[name]) for run in tables[name]["run"].fillna("")}
+def by_contrast(table: pd.DataFrame, levels: list[str]) -> list[tuple[list[str], pd.DataFrame]]:
+    """Split a table of findings by the pair of levels that its rows compare."""
+    if "contrast" not in table:
+        return [(levels, table)]
+    return [(list(pair), rows) for pair, rows in table.groupby(["positive", "negative"], sort=False)]
+
+
+def by_film(tables: Tables, levels: list[str]) -> list[FilmTables]:
+    """Sort what was analysed over time by film and, of several groups, by the pairs that have a moment."""
     films = []
-    for label in sorted(labels):
-        signal = _of_run(tables["signal"], label)
-        film = FilmTables(
-            label=label,
-            course=_course(_of_run(tables["timecourse"], label), signal, tables["screen"]),
-            signal=signal,
-            moments=_of_run(rows_where(tables["moments"], significant=True), label),
-            events=_of_run(rows_where(tables["events"], significant=True), label),
-            stimuli=_of_run(tables["stimuli"], label),
-        )
-        films.append(film)
+    for pair, signals in by_contrast(tables["signal"], levels):
+        moments = rows_where(tables["moments"], significant=True)
+        if "contrast" in moments:
+            moments = rows_where(moments, positive=pair[0], negative=pair[1])
+        labels = {run for table in (tables["timecourse"], signals) if len(table) for run in table["run"].fillna("")}
+        for label in sorted(labels):
+            signal = _of_run(signals, label)
+            film = FilmTables(
+                label=label,
+                levels=pair,
+                course=_course(_of_run(tables["timecourse"], label), signal, tables["screen"]),
+                signal=signal,
+                moments=_of_run(moments, label),
+                events=_of_run(rows_where(tables["events"], significant=True), label),
+                stimuli=_of_run(tables["stimuli"], label),
+            )
+            films.append(film)
     return films

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from bids_dpn.analyses.verdict import CHANCE
+from bids_dpn.cohort.exclusions import kinds
+from bids_dpn.cohort.matched_sample import NOT_MATCHED
 from bids_dpn.cohort.missingness import MISSING_PREFIX
+from bids_dpn.cohort.target import Target
 from bids_dpn.errors import listing
 from bids_dpn.formats import SPLINE
+from bids_dpn.report.figures.performance import TITLES
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.stats.groups import ALPHA
@@ -17,53 +20,69 @@ ANSWERS = {
     "confounded": "The groups could be told apart, but not clearly better with brain activity than without it.",
     "none": "The groups could not be told apart.",
 }
+ANSWERS_FOR_A_NUMBER = {
+    "brain": "Brain activity predicts {name}.",
+    "confounded": "The model predicts {name}, but not clearly better with brain activity than without it.",
+    "none": "The model could not predict {name}.",
+}
 UNEVEN_EXCLUSION = 0.1  # difference between the shares that the groups lost
 FEW_EXCLUSIONS = 2  # so few can fall unevenly by luck
 
 
-def _auc(metrics: pd.DataFrame, model: str) -> pd.Series | None:
-    """Return a model's AUC as `value`, `ci_low` and `ci_high`, or None if it has none."""
-    rows = rows_where(metrics, model=model, metric="auc")
+def _lead(metrics: pd.DataFrame, model: str, target: Target) -> pd.Series | None:
+    """Return a model's AUC, or its r, as `value`, `ci_low` and `ci_high`; or None if it has none."""
+    rows = rows_where(metrics, model=model, metric=target.scoring.lead)
     if rows.empty or rows["value"].isna().all():
         return None
     return rows.iloc[0]
 
 
-def _beats_chance(ci_low: float) -> bool:
-    """Tell whether the whole interval of an AUC lies above chance. A missing interval does not."""
-    return ci_low > CHANCE
+def _beats_chance(ci_low: float, target: Target) -> bool:
+    """Tell whether the whole interval of a score lies above chance. A missing interval does not."""
+    return ci_low > target.scoring.chance
 
 
 def answer(summary: Summary, tables: Tables) -> str:
-    """Say whether the groups can be told apart. Results of 0.1.0 have no verdict, and so credit nothing."""
+    """Say whether the target can be predicted. Results of 0.1.0 have no verdict, and so credit nothing."""
+    target = summary.target
+    if summary.verdict and target.is_number:
+        return ANSWERS_FOR_A_NUMBER[summary.verdict.verdict].format(name=target.name)
     if summary.verdict:
         return ANSWERS[summary.verdict.verdict]
-    auc = _auc(tables["metrics"], summary.model.model) if summary.model else None
-    if auc is None:
+    lead = _lead(tables["metrics"], summary.model.model, target) if summary.model else None
+    if lead is None:
         return ""
-    return "The groups could be told apart." if _beats_chance(auc["ci_low"]) else ANSWERS["none"]
+    return "The groups could be told apart." if _beats_chance(lead["ci_low"], target) else ANSWERS["none"]
 
 
-def _score_cautions(metrics: pd.DataFrame, model: str) -> Iterator[str]:
+def _score_cautions(metrics: pd.DataFrame, model: str, target: Target) -> Iterator[str]:
     if metrics.empty:  # there is no model, or saved ones scored a cohort that has no labels
         return
-    auc = _auc(metrics, model)
-    confounds = _auc(metrics, "confounds")
-    if auc is None:
+    lead, confounds = _lead(metrics, model, target), _lead(metrics, "confounds", target)
+    if lead is None and target.is_number:
+        yield "No fold holds three people whose values differ, so there is no r."
+    elif lead is None:
         yield "No fold holds both groups, so there is no AUC."
-    elif not _beats_chance(auc["ci_low"]):
-        yield f"The model does no better than chance: the interval of its AUC reaches {CHANCE}."
-    elif confounds is not None and auc["value"] <= confounds["value"]:
+    elif not _beats_chance(lead["ci_low"], target):
+        metric, chance = TITLES[target.scoring.lead], target.scoring.chance
+        yield f"The model does no better than chance: the interval of its {metric} reaches {chance:g}."
+    elif confounds is not None and lead["value"] <= confounds["value"]:
         yield "The model does no better than the confounds do without any brain data."
+
+
+def _differ_in(summary: Summary, what: str) -> str:
+    if summary.target.is_number:
+        return f"The target, {summary.study.target}, varies with {what}."
+    return f"The groups differ in {what}."
 
 
 def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
     withheld = set(summary.study.covariates) - set(summary.model.covariates_used) if summary.model else set()
     for variable in rows_where(demographics, confounded=True)["variable"]:
-        caution = (
-            f"The groups are confounded with {variable}, which alone nearly separates them. "
-            "The brain may differ for that reason."
-        )
+        caution = f"The groups are confounded with {variable}, which alone nearly separates them."
+        if summary.target.is_number:
+            caution = f"The target, {summary.study.target}, is confounded with {variable}, which nearly determines it."
+        caution += " The brain may differ for that reason."
         if variable in withheld:
             caution += " It was not given to the model."
         yield caution
@@ -72,10 +91,11 @@ def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator
 def _difference_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
     """Name the usual confounds in which the groups differ, short of being confounded with them."""
     differing = rows_where(demographics[demographics["p"] < ALPHA], confounded=False)["variable"]
-    names = [name for name in ("age", "sex", "site") if name in differing.to_numpy() and name != summary.study.target]
+    the_target = [summary.study.target, *summary.study.cut_from]
+    names = [name for name in ("age", "sex", "site") if name in differing.to_numpy() and name not in the_target]
     if not names:
         return
-    caution = f"The groups differ in {listing(names)}."
+    caution = _differ_in(summary, listing(names))
     if summary.findings:
         unadjusted = [name for name in names if name not in summary.findings.findings_adjusted_for]
         caution += f" No test adjusts for {listing(unadjusted)}." if unadjusted else " The tests adjust for that."
@@ -100,8 +120,8 @@ def _motion_cautions(summary: Summary, tables: Tables) -> Iterator[str]:
             "controlled for them."
         )
     motion_test = rows_where(tables["demographics"], variable="mean_fd")
-    if (motion_test["p"] < ALPHA).any():
-        caution = "The groups differ in head motion."
+    if (motion_test["p"] < ALPHA).any() and "mean_fd" not in summary.study.cut_from:
+        caution = _differ_in(summary, "head motion")
         if summary.findings and "mean_fd" in summary.findings.findings_adjusted_for:
             caution += " The tests adjust for that."
         if len(rows_where(tables["predictions"], model="confounds")):
@@ -114,7 +134,7 @@ def _data_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str
     of_filler = variables.str.startswith(MISSING_PREFIX) | variables.isin(["missing_regions", "filled_volumes"])
     uneven = variables[of_filler & (demographics["p"] < ALPHA)]
     if len(uneven):
-        caution = f"The groups differ in which data are missing ({listing(uneven.str.replace('_', ' '), 6)})."
+        caution = _differ_in(summary, f"which data are missing ({listing(uneven.str.replace('_', ' '), 6)})")
         if summary.training:
             caution += " A model can see that, so compare it with the confounds baseline, which sees it too."
         yield caution
@@ -129,7 +149,10 @@ def _data_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str
 
 
 def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
+    if "label" not in people:  # a number has no groups to lose
+        return
     screened = people.dropna(subset=["label", "mean_fd"])
+    screened = screened[kinds(screened["reason"].astype(str)) != NOT_MATCHED]
     excluded = (~screened["included"]).sum()
     share_lost = 1 - screened.groupby("group")["included"].mean()
     if excluded > FEW_EXCLUSIONS and share_lost.max() - share_lost.min() > UNEVEN_EXCLUSION:
@@ -140,7 +163,7 @@ def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
 def cautions(summary: Summary, tables: Tables) -> list[str]:
     """List the warnings that go under the headline."""
     warnings = [
-        *_score_cautions(tables["metrics"], summary.model.model if summary.model else ""),
+        *_score_cautions(tables["metrics"], summary.model.model if summary.model else "", summary.target),
         *_findings_cautions(summary),
         *_confound_cautions(summary, tables["demographics"]),
         *_difference_cautions(summary, tables["demographics"]),
@@ -153,19 +176,22 @@ def cautions(summary: Summary, tables: Tables) -> list[str]:
     return warnings
 
 
-def path_cautions(paths: pd.DataFrame, metrics: pd.DataFrame) -> dict[str, str]:
+def path_cautions(paths: pd.DataFrame, metrics: pd.DataFrame, target: Target) -> dict[str, str]:
     """Return a warning, by the path's name, for each path of the model whose maps should not be trusted."""
-    confounds = _auc(metrics, "confounds")
+    confounds = _lead(metrics, "confounds", target)
+    about = target.name if target.is_number else "the groups"
     warnings = {}
-    for row in paths.itertuples():
-        if not _beats_chance(row.ci_low):
-            warnings[row.path] = (
-                f"The {row.path} path does no better than chance (AUC {row.auc:.3f}, interval from "
-                f"{row.ci_low:.3f}), so its maps say nothing about the groups."
+    for row in paths.to_dict("records"):
+        path, value = row["path"], row[target.scoring.lead]
+        score = f"{TITLES[target.scoring.lead]} {value:.3f}"
+        if not _beats_chance(row["ci_low"], target):
+            warnings[path] = (
+                f"The {path} path does no better than chance ({score}, interval from {row['ci_low']:.3f}), "
+                f"so its maps say nothing about {about}."
             )
-        elif confounds is not None and row.auc <= confounds["value"]:
-            warnings[row.path] = (
-                f"The {row.path} path (AUC {row.auc:.3f}) does no better than confounds alone "
+        elif confounds is not None and value <= confounds["value"]:
+            warnings[path] = (
+                f"The {path} path ({score}) does no better than confounds alone "
                 f"({confounds['value']:.3f}), so its maps may show those confounds."
             )
     return warnings

@@ -25,11 +25,15 @@ RIDGE = 1e-9  # lets a nuisance column vanish, as a site does when all its peopl
 
 @dataclass(frozen=True)
 class Model:
-    """The `tested` column (people,), orthonormal `nuisance` columns (people, k), and families numbered from 0."""
+    """The `tested` column (people,), orthonormal `nuisance` columns (people, k), and families numbered from 0.
+
+    With `correlates`, effects are partial correlations.
+    """
 
     tested: Array
     nuisance: Array
     families: Array
+    correlates: bool = False
 
     @cached_property
     def membership(self) -> "scipy.sparse.csr_array":
@@ -138,6 +142,14 @@ def residual_sd(fitted: Fit) -> Array:
     return np.sqrt(np.where(squares > 1e-12, squares, np.nan) / fitted.degrees_of_freedom.clip(1))
 
 
+def as_effect(ratio: Array, fitted: Fit) -> Array:
+    """Turn each column's slope over its residual SD into the model's effect: itself, or r = t / sqrt(t^2 + df)."""
+    if not fitted.model.correlates:
+        return ratio
+    t = ratio * np.sqrt(fitted.information)
+    return t / np.sqrt(t**2 + fitted.degrees_of_freedom.clip(1))
+
+
 def effect_sizes(fitted: Fit) -> pd.DataFrame:
     """Return each column's `effect`, the slope over the residual SD, with its 95% interval `ci_low` to `ci_high`.
 
@@ -159,4 +171,5 @@ def effect_sizes(fitted: Fit) -> pd.DataFrame:
     freedom = np.minimum(effective_families - 1, fitted.degrees_of_freedom).round(2)
     distinct, position = np.unique(freedom, return_inverse=True)
     margin = scipy.special.stdtrit(distinct, 0.975)[position] * error
-    return pd.DataFrame({"effect": effect, "ci_low": effect - margin, "ci_high": effect + margin})
+    columns = {"effect": effect, "ci_low": effect - margin, "ci_high": effect + margin}
+    return pd.DataFrame({name: as_effect(values, fitted) for name, values in columns.items()})

@@ -7,6 +7,8 @@ from scipy import stats
 from bids_dpn.stats.linear import basis, residuals, unit, with_intercept
 from bids_dpn.types import Array
 
+FEWEST_DEGREES_OF_FREEDOM = 3
+
 
 def _design_effect(x: Array, y: Array, families: Array) -> Array:
     """Return, for each column of x, how much the likeness of relatives widens the variance of its correlation with y.
@@ -39,7 +41,7 @@ def partial_correlation(x: Array, y: Array, covariates: Array, families: Array) 
     x = unit(residuals(x, nuisance))
     y = unit(residuals(y[:, None], nuisance))
     residual_df = len(x) - nuisance.shape[1] - 1
-    defined = x.any(axis=0) & y.any() & (residual_df > 2)
+    defined = x.any(axis=0) & y.any() & (residual_df >= FEWEST_DEGREES_OF_FREEDOM)
     r = np.where(defined, (x * y).sum(axis=0), np.nan)
     df = max(residual_df, 1) / _design_effect(x, y, families)
     t = np.abs(r) * np.sqrt(df / (1 - r**2).clip(min=1e-15))

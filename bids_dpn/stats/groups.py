@@ -32,24 +32,28 @@ VALUES_AT_ONCE = 2**22  # limits the memory of a chunk of permutations
 class Design:
     """Who is in which group and fold, what is adjusted for, and the permutations.
 
+    `tested` is the target's design column. `tests` counts the designs that share one error rate.
     `labels`, `folds` and `blocks` number each person's group, fold and block. A block is the people of one fold and
     site: it has its own mean, and permutations stay inside it. `nuisance`, (people, rank), is an orthonormal basis of
     the other covariates. `orders`, (permutations, people), are the permutations.
     """
 
     labels: Array
+    tested: Array
     folds: Array
     blocks: Array
     nuisance: Array
     orders: Array
     adjusted_for: list[str]
     widening: float = WIDENING
+    tests: int = 1
 
     @classmethod
     def of(cls, people: pd.DataFrame, covariates: pd.DataFrame, seed: int, count: int = PERMUTATIONS) -> Self:
         """Build from label, fold and family, adjusting for every covariate that varies.
 
-        With a column `stratum`, people are compared only with others of their stratum.
+        A column `tested` stands in for the labels in linear models. With a column `stratum`,
+        people are compared only with others of their stratum.
         """
         labels = people["label"].to_numpy().astype(int)
         folds, _ = pd.factorize(people["fold"])
@@ -67,7 +71,8 @@ class Design:
         encoded = Encoding.fit(others).apply(others)
         nuisance = basis(encoded - within(encoded, blocks))
         orders = permutations(blocks, families, count, np.random.default_rng(seed))
-        return cls(labels, folds, blocks, nuisance, orders, usable)
+        tested = people["tested" if "tested" in people else "label"].to_numpy("f8")
+        return cls(labels, tested, folds, blocks, nuisance, orders, usable)
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -81,8 +86,8 @@ class Design:
         return self.degrees_of_freedom > 2 and bool(self.group_column().any())
 
     def group_column(self) -> Array:
-        """Return the labels, adjusted and of length one, as (people, 1). They are zero if nothing of them is left."""
-        return unit(self.adjusted(self.labels[:, None]))
+        """Return the tested column, adjusted and of length one, as (people, 1). It is zero if nothing of it is left."""
+        return unit(self.adjusted(self.tested[:, None]))
 
     def adjusted(self, values: Array) -> Array:
         """Remove blocks and covariates from (people, columns). A missing value becomes its block's mean."""
@@ -137,9 +142,9 @@ def t_statistics(values: Array, design: Design, local: Array | None = None) -> t
     return t[0], design.widening * t[1:]
 
 
-def corrected(observed: Array, null: Array) -> Array:
-    """Return p-values that hold the family-wise error, by each permutation's largest statistic."""
-    return p_value(observed, null.max(axis=1))
+def corrected(observed: Array, null: Array, tests: int = 1) -> Array:
+    """Return p-values that hold the family-wise error, by each permutation's largest statistic, over `tests`."""
+    return (tests * p_value(observed, null.max(axis=1))).clip(max=1)
 
 
 def distance_test(values: Array, design: Design) -> dict[str, float]:
@@ -170,4 +175,8 @@ def distance_test(values: Array, design: Design) -> dict[str, float]:
     gaps = mean_between - mean_within
     gaps -= gaps[1:].mean()  # so that the null is widened about its centre
     p = p_value(gaps[0], design.widening * gaps[1:])
-    return {"within": np.sqrt(mean_within[0]), "between": np.sqrt(mean_between[0]), "p": float(p)}
+    return {
+        "within": np.sqrt(mean_within[0]),
+        "between": np.sqrt(mean_between[0]),
+        "p": min(design.tests * float(p), 1.0),
+    }

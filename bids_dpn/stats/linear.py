@@ -5,6 +5,8 @@ import pandas as pd
 
 from bids_dpn.types import Array
 
+DECILES_APART = 2.563  # SD between a normal distribution's 10th and 90th percentiles
+
 
 def basis(design: Array) -> Array:
     """Return orthonormal columns that span those of `design`, whose entries are of order one."""
@@ -38,3 +40,13 @@ def zscore(series: Array, ddof: int = 0) -> Array:
     sd = series.std(axis=0, ddof=ddof)
     varies = sd > 1e-10 * np.abs(series).max(axis=0)
     return (series - series.mean(axis=0)) / np.where(varies, sd, np.nan)
+
+
+def winsorised(values: Array, limit: float) -> Array:
+    """Pull values in to `limit` robust SD from their median. That SD comes from the 10th and 90th percentiles.
+
+    Where four fifths of the values are one and the same, there is no such SD, and they stay as they are.
+    """
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    reach = limit * (high - low) / DECILES_APART
+    return values.clip(median - reach, median + reach) if reach > 0 else values

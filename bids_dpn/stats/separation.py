@@ -1,36 +1,52 @@
-"""How well a score or a covariate separates two groups."""
+"""How well a score or a covariate separates two groups, or determines a number."""
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
-from sklearn.metrics import roc_auc_score
 
 from bids_dpn.types import Array
 
 SEPARATING_AUC = 0.95
+DETERMINING_R = 0.95
 
 
 def auc(labels: Array, scores: Array) -> float:
     """Return the probability that a positive outscores a negative, ties counting half; NaN without both classes."""
+    from sklearn.metrics import roc_auc_score  # the findings need a target, and start without scikit-learn
+
     if len(set(labels)) != 2:
         return np.nan
     return float(roc_auc_score(labels, scores))
 
 
-def _share_of_positives(levels: pd.Series, labels: Array) -> pd.Series:
-    """Score each person by their level's share of positives. A level of one says nothing, and gets everyone's."""
+def _mean_label(levels: pd.Series, labels: Array) -> pd.Series:
+    """Score each person by their level's mean label. A level of one says nothing, and gets everyone's."""
     by_level = pd.Series(labels, index=levels.index).groupby(levels)
     overall = labels.sum() / max(len(labels), 1)
     return by_level.transform("mean").where(by_level.transform("size") > 1, overall)
 
 
-def separates(values: pd.Series, labels: Array) -> bool:
-    """Tell whether a covariate alone nearly gives the class away, in either direction."""
+def _as_scores(values: pd.Series, labels: Array) -> tuple[Array, Array]:
+    """Return a covariate as numbers, and the labels, of those who have it."""
     known = values.notna().to_numpy()
     values, labels = values[known], labels[known]
     if not pd.api.types.is_numeric_dtype(values):
-        values = _share_of_positives(values, labels)
-    return abs(auc(labels, values.to_numpy("f8")) - 0.5) >= SEPARATING_AUC - 0.5
+        values = _mean_label(values, labels)
+    return values.to_numpy("f8"), labels
+
+
+def separates(values: pd.Series, labels: Array) -> bool:
+    """Tell whether a covariate alone nearly gives the class away, in either direction."""
+    scores, labels = _as_scores(values, labels)
+    return abs(auc(labels, scores) - 0.5) >= SEPARATING_AUC - 0.5
+
+
+def determines(values: pd.Series, numbers: Array) -> bool:
+    """Tell whether a covariate alone nearly gives a number away."""
+    scores, numbers = _as_scores(values, numbers)
+    if len(scores) < 3 or np.ptp(scores) == 0 or np.ptp(numbers) == 0:
+        return False
+    return bool(abs(np.corrcoef(scores, numbers)[0, 1]) >= DETERMINING_R)
 
 
 def _auc_variance(value: float, positives: Array, negatives: Array) -> Array:

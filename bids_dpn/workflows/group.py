@@ -4,18 +4,22 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from bids_dpn.analyses.attention import attention_events
 from bids_dpn.analyses.behavior import relate_to_behavior
 from bids_dpn.analyses.comparison import compare_analyses
 from bids_dpn.analyses.contrast import contrast_attribution
 from bids_dpn.analyses.controls.run import applicable, run_controls
 from bids_dpn.analyses.description import describe_atlas, describe_sample
-from bids_dpn.analyses.explanation import explain
-from bids_dpn.analyses.film import associate_ratings, describe_screen
+from bids_dpn.analyses.explanation import Explanation, explain
+from bids_dpn.analyses.film import Screen, associate_ratings, describe_screen
 from bids_dpn.analyses.forecast import exclusions, forecast
+from bids_dpn.analyses.outputs import explainers_of, joined
 from bids_dpn.analyses.performance import cross_validate, permutation_test
 from bids_dpn.analyses.provenance import model_files
 from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.severity import relate_severity, scored_groups, warn_of_few_scores
 from bids_dpn.analyses.signal import find_signal_differences
 from bids_dpn.analyses.transfer import transfer
 from bids_dpn.cohort.assembly import Sample
@@ -45,6 +49,10 @@ def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace:
     seed, ig_steps = config.random_seed, config.explained_steps
     scheme = scheme_of(sample, config, workspace)
 
+    if config.behavior:
+        folds = len(scheme.splits()) if config.trains else 1
+        warn_of_few_scores(sample, plan.question.scores, config.behavior_groups, folds)
+
     yield describe_study(plan, sample, loaded, config, workspace.device)
     yield describe_sample(sample, config.site_column)
     yield describe_atlas(loaded.atlas)
@@ -52,40 +60,53 @@ def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace:
     yield screen
 
     # When, where and in which direction does the signal differ?
-    yield find_signal_differences(sample, screen, seed)
+    findings = find_signal_differences(sample, screen, seed)
+    yield findings
 
     # Can the brain predict the target?
+    performance, predictions, explainers = None, None, []
     if plan.trained:
         scored = transfer(sample, loaded, plan.trained, scheme)
         yield scored
-        performance, explainers = None, scored.explainers
+        predictions, explainers = scored.predictions, scored.explainers
     elif config.trains:
         performance = cross_validate(sample, scheme, ig_steps)
         yield performance
         yield model_files(sample, loaded, scheme.engine, performance.fits, config.only(groups.Cohort))
-        explainers = performance.explainers
-    else:
-        return
+        predictions, explainers = performance.predictions, performance.explainers
+    if config.behavior:
+        yield relate_severity(sample, findings.expression, predictions, plan.question.scores, config.behavior_groups)
 
     # What does the model use?
-    attributions = None
+    attributions = []
     if ig_steps:
-        explanation = explain(sample, explainers, ig_steps, workspace, plan.source.atlas_name, loaded.atlas)
-        attributions = explanation.attributions
-        yield explanation
-        yield contrast_attribution(sample, attributions, seed)
-        timeline = attention_events(sample, attributions, screen, config.event_correction, seed)
-        yield timeline
-        yield associate_ratings(screen, timeline)
-        if config.behavior:
-            scores = plan.question.scores
-            yield relate_to_behavior(sample, explanation, timeline.in_events, scores, config.behavior_groups, seed)
+        by_output = []
+        for output, part in enumerate(sample.by_output()):
+            of_output = explainers_of(output, explainers)
+            explanation = explain(part, of_output, ig_steps, workspace, plan.source.atlas_name, loaded.atlas)
+            attributions.append(explanation.attributions)
+            scored_in = scored_groups(sample, config.behavior_groups)
+            by_output.append([explanation, *_test_explanation(plan, part, explanation, screen, scored_in, config)])
+        yield from joined(by_output, sample.cohort.target)
 
     # Does the prediction hold up?
     if performance and config.permutations:
         yield permutation_test(scheme, performance.predictions)
     if performance:
         yield run_controls(sample, scheme, performance, attributions, config.ig_steps)
+
+
+def _test_explanation(
+    plan: Plan, sample: Sample, explanation: Explanation, screen: Screen, scored_in: dict[str, pd.Index], config: Config
+) -> Iterator[Result]:
+    """Test one output's attribution and attention against the target, the film's ratings and behaviour."""
+    seed = config.random_seed
+    yield contrast_attribution(sample, explanation.attributions, seed)
+    timeline = attention_events(sample, explanation.attributions, screen, config.event_correction, seed)
+    yield timeline
+    yield associate_ratings(screen, timeline)
+    if config.behavior:
+        yield relate_to_behavior(sample, explanation, timeline.in_events, plan.question.scores, scored_in, seed)
 
 
 def scheme_of(sample: Sample, config: Config, workspace: Workspace) -> Scheme:
@@ -97,6 +118,7 @@ def scheme_of(sample: Sample, config: Config, workspace: Workspace) -> Scheme:
         seed=config.random_seed,
         given_folds=sample.members.get("fold"),
         screen_covariates=not config.covariates,
+        matched_sets=sample.members.get("matched_set"),
     )
 
 
@@ -125,7 +147,8 @@ def _dry_run(plan: Plan, config: Config) -> None:
     regions = len(screened.loaded.regions)
     for line in exclusions(screened.people, screened.runs):
         print(line)
-    print(forecast(people, volumes, regions, config.only(groups.Model), controls, ig_steps, executor.workers))
+    options, target = config.only(groups.Model), plan.question.target
+    print(forecast(people, volumes, regions, options, target, controls, ig_steps, executor.workers))
 
 
 def _compare(plans: list[Plan], config: Config) -> Path:

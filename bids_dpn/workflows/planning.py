@@ -15,7 +15,9 @@ from bids_dpn.cohort.exclusions import check_classes
 from bids_dpn.cohort.phenotypes import Phenotypes
 from bids_dpn.cohort.question import Question, resolve_question
 from bids_dpn.cohort.segments import Segment
+from bids_dpn.cohort.selection import NOT_SELECTED
 from bids_dpn.errors import DataError, UsageError, listing
+from bids_dpn.evaluation.scheme import baselines
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.files import digest
 from bids_dpn.io.names import filters_from
@@ -46,6 +48,8 @@ def default_name(task: str, atlas: str, question: Question, config: Config, trai
     """Name an analysis by its question. A selection, or text that a file name cannot hold, adds a short key."""
     target = question.target
     words = [target.name, target.positive, "vs", target.negative]
+    if target.is_number or target.is_several:
+        words = [target.name] if target.is_number else [target.name, f"{len(target.levels)}groups"]
     asked = "-".join(re.sub("[^a-zA-Z0-9]", "", word)[:LONGEST_WORD] for word in words)
     name = f"task-{task}_atlas-{atlas}_{asked}_{'transfer' if trained else config.model}"
     filters = filters_from(config.only(groups.Selection))
@@ -54,6 +58,8 @@ def default_name(task: str, atlas: str, question: Question, config: Config, trai
         unnamed["include"] = sorted(config.include)
     if config.adjust:
         unnamed["adjust"] = sorted(config.adjust)
+    if config.match:
+        unnamed["match"] = sorted(config.match)
     if config.fold_column:
         unnamed["folds"] = config.fold_column
     if trained:
@@ -72,7 +78,7 @@ def _question(dataset: Dataset, source: Source, config: Config, trained: Trained
         question = resolve_question(tables, options, fold_column=config.fold_column, behavior=config.behavior)
     if labels := filters_from(config.only(groups.Selection)).get("subject"):
         others = question.people.index.difference([f"sub-{label}" for label in labels])
-        question = question.excluding(others, "not selected: left out by --participant-label")
+        question = question.excluding(others, f"{NOT_SELECTED}: left out by --participant-label")
     return question
 
 
@@ -81,12 +87,19 @@ def _announce(source: Source, question: Question) -> None:
     families = (people["family"].value_counts() > 1).sum()
     runs = len(source.names)
     log.info("Task %s: %d runs of %d participants, atlas %s.", source.task, runs, len(people), source.atlas_name)
-    log.info("Target %s: %s is positive and %s is negative.", target.name, target.positive, target.negative)
+    if target.is_number or target.is_several:
+        log.info(
+            "Target %s: %s.", target.name, "a number" if target.is_number else f"the groups {listing(target.levels)}"
+        )
+    else:
+        log.info("Target %s: %s is positive and %s is negative.", target.name, target.positive, target.negative)
+    if target.cut_from:
+        log.info("The groups were cut from %s, which is therefore no confound.", listing(target.cut_from))
     log.info("Covariates: %s. %d families of two or more stay together.", listing(question.covariates), families)
 
 
 def check_groups(question: Question, people: pd.DataFrame, config: Config) -> None:
-    """Stop unless both groups are large enough for what is asked."""
+    """Stop unless there are enough people for what is asked."""
     if config.trains:
         check_classes(question.target, people, config.folds, config.fold_column)
     else:
@@ -98,6 +111,7 @@ def _check_people(source: Source, question: Question, config: Config) -> None:
     qualifying = candidates[candidates["reason"] == ""]
     if not config.trained_model:
         check_groups(question, candidates, config)
+        baselines(config.only(groups.Model), question.target)
         applicable(list(config.controls), qualifying, question.covariates, explained=not config.skip_attribution)
     elif qualifying.empty:
         raise DataError(

@@ -8,6 +8,7 @@ import pandas as pd
 from bids_dpn.cohort.assembly import Sample, assemble, with_placement
 from bids_dpn.cohort.copies import find_copies, with_copies_as_families
 from bids_dpn.cohort.exclusions import left_out, run_table, screen
+from bids_dpn.cohort.matched_sample import with_matching
 from bids_dpn.cohort.resampling import commonest
 from bids_dpn.errors import CannotWriteError, DataError, MissingInputError, listing
 from bids_dpn.execution.executor import Executor
@@ -36,6 +37,7 @@ class Screened:
     copies: list[list[str]]
     tr: float | None
     exit_code: int
+    balance: pd.DataFrame | None
 
 
 def _check_no_gaps(source: Source, jobs: list[Job]) -> None:
@@ -114,7 +116,14 @@ def screen_plan(plan: Plan, config: Config, executor: Executor) -> Screened:
     if plan.segment and runs["repetition_time"].count():
         tr = tr or commonest(runs["repetition_time"])
         runs = plan.segment.screened(runs, tr)
-    people, runs = screen(question.people, runs, config.only(groups.Cohort))
+    limits, balance = config.only(groups.Cohort), None
+    people, screened_runs = screen(question.people, runs, limits)
+    if config.match:
+        question, balance = with_matching(question, people)
+        people, screened_runs = screen(question.people, runs, limits)
+    runs = screened_runs
+    if question.target.is_number:
+        people["group"] = question.target.level_of(people["label"].where(people["included"]).to_numpy())
     copies = find_copies(runs[runs["included"]], loaded.signals)
     people = with_copies_as_families(people, runs, copies)
     log.info("Included %d of %d participants. %s", people["included"].sum(), len(people), left_out(people))
@@ -122,11 +131,11 @@ def screen_plan(plan: Plan, config: Config, executor: Executor) -> Screened:
         check_groups(question, people, config)
     elif not people["included"].any():
         raise DataError(f"Nobody is left to score. {left_out(people)} Choose another cohort, or see --skip-qc.")
-    return Screened(loaded, people, runs, copies, tr, exit_code)
+    return Screened(loaded, people, runs, copies, tr, exit_code, balance)
 
 
 def sample_of(plan: Plan, screened: Screened, dataset: Dataset) -> Sample:
     """Put the included runs on one time axis."""
     people, runs, loaded = screened.people, screened.runs, screened.loaded
     sample = assemble(plan.question, people, runs, loaded, plan.alignment, dataset.work, screened.tr, plan.segment)
-    return replace(sample, copies=screened.copies)
+    return replace(sample, copies=screened.copies, balance=screened.balance)

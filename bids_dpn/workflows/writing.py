@@ -9,6 +9,7 @@ import tomli_w
 from bids_dpn.analyses.facts import StudyFacts, flattened
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.assembly import Sample
+from bids_dpn.cohort.target import Target
 from bids_dpn.cohort.timing import LAG
 from bids_dpn.formats import CONFIGURATION, RESULTS
 from bids_dpn.io.files import to_json, write_files
@@ -36,6 +37,13 @@ def _for_toml(value: Any) -> Any:
     return str(value.absolute()) if isinstance(value, Path) else value  # not resolved: sidecars lie beside a link
 
 
+def _target_options(target: Target) -> dict[str, Any]:
+    if target.is_number or target.is_several:
+        return {"target": target.name, "target_type": "continuous" if target.is_number else "groups"}
+    positive, negative = (list(target.pooled[level]) if level in target.pooled else level for level in target.levels)
+    return {"target": target.name, "positive": positive, "negative": negative}
+
+
 def _repeating_options(plan: Plan, loaded: Loaded, config: Config) -> dict[str, Any]:
     """Return the options of this one analysis, with what was left to defaults or to existing series spelled out."""
     options = config.model_dump(exclude_none=True, exclude=NOT_SAVED | set(Cleaning.model_fields))
@@ -45,8 +53,7 @@ def _repeating_options(plan: Plan, loaded: Loaded, config: Config) -> dict[str, 
             options[name] = Path(options[name])
     options["task_id"] = [plan.source.task]
     if not plan.trained:
-        target = plan.question.target
-        options |= {"target": target.name, "positive": target.positive, "negative": target.negative}
+        options |= _target_options(plan.question.target)
     options["segments"] = [str(plan.segment)] if plan.segment else []
     if config.analysis_name:
         options["analysis_name"] = plan.folder.name
@@ -66,9 +73,7 @@ def describe_study(plan: Plan, sample: Sample, loaded: Loaded, config: Config, d
         cleaning=loaded.cleaning,
         repair=loaded.repair,
         copies=sample.copies,
-        target=target.name,
-        positive=target.positive,
-        negative=target.negative,
+        **StudyFacts.fields_of(target),
         covariates=list(sample.cohort.covariates),
         repetition_time=sample.cohort.tr,
         device=device,

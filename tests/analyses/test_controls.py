@@ -13,7 +13,7 @@ def test_controls_expose_site_and_motion(data):
         values[:, 3:] += (row.site == "B") * 2 * rng.normal(size=(60, 1))
         write_series(data, f"{row.participant_id}_task-rest", values)
     study = prepare(data, controls="all")
-    result = run_controls(study.sample, study.scheme, study.performance, study.explanation.attributions, 4)
+    result = run_controls(study.sample, study.scheme, study.performance, [study.explanation.attributions], 4)
     table = result.tables["controls"]
     expected = {"original", "projection", "combat", "combat-nosite", "leave-one-site-out", "maps", "motion"}
     assert set(table.query("model == 'dualpath'")["control"]) == expected

@@ -8,6 +8,7 @@ from bids_dpn.analyses.behavior import relate_to_behavior
 from bids_dpn.analyses.contrast import contrast_attribution
 from bids_dpn.analyses.controls.run import run_controls
 from bids_dpn.analyses.facts import NoEventsFacts
+from bids_dpn.analyses.severity import scored_groups
 from tests.helpers import make_people, prepare, score, signal, tsv, write, write_series
 
 
@@ -30,7 +31,9 @@ def film(tmp_path_factory):
 @pytest.fixture(scope="module")
 def behavior(film):
     scores = film.plan.question.scores
-    return relate_to_behavior(film.sample, film.explanation, film.timeline.in_events, scores, "cases", 0).tables
+    return relate_to_behavior(
+        film.sample, film.explanation, film.timeline.in_events, scores, scored_groups(film.sample, "cases"), 0
+    ).tables
 
 
 def test_the_planted_event_is_found_named_and_explained(film):
@@ -52,7 +55,7 @@ def test_the_planted_regions_differ_and_are_stable(film):
 
 
 def test_the_planted_regions_matter(film):
-    result = run_controls(film.sample, film.scheme, film.performance, film.explanation.attributions, 6)
+    result = run_controls(film.sample, film.scheme, film.performance, [film.explanation.attributions], 6)
     checks = result.tables["controls"].set_index("metric")["value"]
     assert checks["auc_without_top_regions"] < 0.7 < checks["auc_without_random_regions"]
     assert checks["cell_correlation_shuffled_labels"] < 0.4 < checks["cell_correlation_another_seed"]

@@ -8,6 +8,7 @@ from scipy import stats
 from bids_dpn.analyses.behavior import relate_to_behavior
 from bids_dpn.analyses.contrast import contrast_attribution
 from bids_dpn.analyses.description import describe_sample
+from bids_dpn.analyses.severity import scored_groups
 from bids_dpn.cohort.missingness import UNEVEN, is_uneven
 from tests.helpers import make_people, prepare, score, write, write_series
 
@@ -61,7 +62,9 @@ def test_a_score_is_related_to_a_region_only_among_those_who_have_it(data):
 
     study = study_with(data, lose_when_severe, make_people(90).assign(severity=np.arange(90)), behavior=["severity"])
     scores = study.plan.question.scores
-    table = relate_to_behavior(study.sample, study.explanation, pd.DataFrame(), scores, "cases", 0).tables["behavior"]
+    table = relate_to_behavior(
+        study.sample, study.explanation, pd.DataFrame(), scores, scored_groups(study.sample, "cases"), 0
+    ).tables["behavior"]
     by_region = table.query("method == 'spearman'").set_index("feature")
     assert by_region["n"][["R1", "R2"]].tolist() == [25, 45] and not table["significant"].any()
 

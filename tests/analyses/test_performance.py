@@ -15,7 +15,7 @@ def test_all_baselines_share_the_folds_and_are_compared(data):
     make_series(data)
     result = validated(data, baselines="all", repeats=2)
     folds = result.tables["predictions"].pivot(index=["repeat", "participant_id"], columns="model", values="fold")
-    assert set(folds) == {*networks(), *classical(), *references()} and (folds.nunique(axis=1) == 1).all()
+    assert set(folds) == {*networks(), *classical(), *references()} - {"mean"} and (folds.nunique(axis=1) == 1).all()
     assert not folds.loc[1].equals(folds.loc[2])
     row = result.tables["comparisons"].set_index(["baseline", "metric"]).loc["tangent", "auc"]
     assert row["difference"] == pytest.approx(score(result, "dualpath") - score(result, "tangent")) and row["p"] < 0.5

@@ -8,7 +8,6 @@ from bids_dpn.analyses.verdict import judge
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.propensity import alike_in_confounds
-from bids_dpn.evaluation.engine import decided
 from bids_dpn.evaluation.metrics import summarise
 from bids_dpn.stats.permutation import permutations
 from bids_dpn.stats.separation import auc
@@ -28,7 +27,7 @@ def judged(label, brain, from_covariates=0.0, folds=5, **confounds):
     sample = Sample(cohort, cohort.people, pd.DataFrame(), pd.DataFrame({"name": list("ab")}), "", "", pd.DataFrame())
     table = cohort.people.rename_axis("participant_id").reset_index()
     table = table.assign(model="m", repeat=1, fold=np.arange(COUNT) % folds, threshold=0.5, cross_validated=True)
-    table = decided(table.assign(brain=brain, fused=brain + from_covariates))
+    table = cohort.target.decided(table.assign(brain=brain, fused=brain + from_covariates))
     (facts,) = judge(sample, table, "m", summarise(table, cohort.target, 0), 0)
     return facts
 
@@ -58,7 +57,7 @@ def test_the_brain_is_credited_beside_a_confound_however_few_the_folds(rng, fold
 def test_a_site_that_the_series_show_plainly_earns_the_brain_nothing(rng, share):
     at_a = rng.random(COUNT) < 0.5
     facts = judged(follows(at_a, share, rng), rng.normal(size=COUNT) + 4 * at_a, site=np.where(at_a, "A", "B"))
-    assert facts.verdict == "confounded" and facts.brain_auc > 0.7
+    assert facts.verdict == "confounded" and facts.brain_score > 0.7
     assert (facts.beyond_confounds_p is None) == (share == 1)
 
 
@@ -71,7 +70,7 @@ def test_nor_does_an_age_that_the_group_follows_in_a_curve(rng):
 def test_the_brains_own_score_leaves_out_what_the_covariates_add(rng):
     female = rng.random(COUNT) < 0.5
     facts = judged(follows(female, 0.85, rng), rng.normal(size=COUNT), 9 * female, sex=np.where(female, "F", "M"))
-    assert facts.verdict == "confounded" and facts.brain_auc_interval[0] < 0.5 < facts.brain_auc_interval[1]
+    assert facts.verdict == "confounded" and facts.brain_score_interval[0] < 0.5 < facts.brain_score_interval[1]
 
 
 def test_permuted_labels_follow_the_confounds_as_the_true_ones_do(rng):

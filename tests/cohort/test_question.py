@@ -143,9 +143,9 @@ def test_missing_covariates_take_the_training_mean_and_unseen_levels_are_zero():
 @needs_shared
 def test_ds000228s_age_gives_the_label_away():
     question = real("ds000228", target="Child_Adult", positive="child")
-    table = demographics(question.people.assign(mean_fd=np.nan, duration=np.nan), question.covariates).set_index(
-        "variable"
-    )
+    table = demographics(
+        question.people.assign(mean_fd=np.nan, duration=np.nan), question.covariates, question.target
+    ).set_index("variable")
     assert table.loc["n", ["positive", "negative"]].tolist() == ["122", "33"] and table.index[
         table["confounded"]
     ].tolist() == ["age"]
@@ -153,8 +153,9 @@ def test_ds000228s_age_gives_the_label_away():
 
 @needs_shared
 def test_ds000030_has_four_diagnoses_and_a_scanner_that_looks_like_a_number():
+    assert real("ds000030").target.levels == ("ADHD", "BIPOLAR", "SCHZ", "CONTROL")
     with pytest.raises(UsageError, match=r"ADHD \(43\), BIPOLAR \(49\), CONTROL \(130\), SCHZ \(50\)"):
-        real("ds000030")
+        real("ds000030", positive="SCHZ")
     question = real("ds000030", positive="SCHZ", negative="control", site_column="ScannerSerialNumber")
     assert question.people["label"].count() == 180 and set(question.covariates["site"].dropna()) == {"35343", "35426"}
 

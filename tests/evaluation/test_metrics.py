@@ -7,9 +7,8 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from bids_dpn.cohort.splits import by_column, stratified
-from bids_dpn.cohort.target import Target
+from bids_dpn.cohort.target_groups import TwoGroups
 from bids_dpn.evaluation import metrics
-from bids_dpn.evaluation.engine import decided
 from bids_dpn.stats.separation import auc_interval
 
 
@@ -19,7 +18,7 @@ def predictions(rng, count=100, effect=1.0):
         {"label": label, "fused": (rng.normal(size=count) + effect * label).round(1), "threshold": 0.5}
     )
     table["cross_validated"] = False
-    return decided(table.assign(model="m", repeat=1, fold=np.arange(count) % 4, family=np.arange(count)))
+    return TwoGroups().decided(table.assign(model="m", repeat=1, fold=np.arange(count) % 4, family=np.arange(count)))
 
 
 @given(st.integers(0, 1000))
@@ -39,13 +38,13 @@ def test_scores_equal_scikit_learns(seed):
         "weighted_f1": reference.f1_score(y, called, average="weighted", sample_weight=w),
         "brier": reference.brier_score_loss(y, table["probability"], sample_weight=w),
     }
-    assert {name: value[0] for name, value in Target().metrics(table, w[None]).items()} == pytest.approx(expected)
+    assert {name: value[0] for name, value in TwoGroups().metrics(table, w[None]).items()} == pytest.approx(expected)
 
 
 def test_the_interval_covers_the_true_auc():
     rng, truth = np.random.default_rng(0), stats.norm.cdf(1 / np.sqrt(2))
     rows = pd.concat(
-        [metrics.summarise(predictions(rng, 160), Target(), 0).query("metric == 'auc'") for _ in range(100)]
+        [metrics.summarise(predictions(rng, 160), TwoGroups(), 0).query("metric == 'auc'") for _ in range(100)]
     )
     assert 0.88 <= ((rows["ci_low"] < truth) & (truth < rows["ci_high"])).mean() < 1
 
@@ -60,7 +59,7 @@ def test_with_random_labels_a_cross_validated_interval_seldom_lies_above_chance(
         x = rng.normal(size=(people, 30))
         directions = [x[(fold != k) & (label == 1)].mean(0) - x[(fold != k) & (label == 0)].mean(0) for k in range(5)]
         drawn.append(table.assign(model=number, fused=(x * np.array(directions)[fold]).sum(1), cross_validated=True))
-    rows = metrics.summarise(decided(pd.concat(drawn)), Target(), 0).query("metric == 'auc'")
+    rows = metrics.summarise(TwoGroups().decided(pd.concat(drawn)), TwoGroups(), 0).query("metric == 'auc'")
     assert (rows["ci_low"] > 0.5).mean() <= 0.04
     assert rows["value"].std() > 1.15 * np.sqrt((people / 5 + 1) / (12 * cases * (people - cases) / 5))
 

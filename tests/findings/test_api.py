@@ -46,7 +46,7 @@ def test_a_covariate_that_separates_the_groups_is_warned_of():
         ({"series": [SERIES[0] * np.inf, *SERIES[1:]]}, "infinite"),
         ({"series": [SERIES[0] * 0, *SERIES[1:]]}, "no region that varies"),
         ({"target": [0, 1]}, "each of the 12 series"),
-        ({"target": [1] * 12}, "two values, but has 1"),
+        ({"target": [1] * 12}, "2 to 10 groups, but has 1"),
         ({"target": [np.nan, *halves(11)]}, "missing at positions 0"),
         ({"target": [1] + [0] * 11}, "too few families"),
         ({"repetition_time": 0}, "positive number of seconds"),

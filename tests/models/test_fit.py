@@ -90,7 +90,7 @@ def test_evidence_lies_at_an_event_and_is_scant_without_one():
 def test_dual_ridge_equals_scikit_learn(monkeypatch):
     monkeypatch.setattr(ridge, "PENALTIES", (0.5,))
     x, labels = np.random.default_rng(0).normal(size=(30, 50)), (np.arange(30) < 8) * 1
-    weights, intercept, _ = ridge.ridge_on_features(x.copy(), labels, [])
+    weights, intercept, _ = ridge.ridge_on_features(x.copy(), make_cohort(30, labels=labels), [])
     balanced = 15 / np.bincount(labels)[labels]
     centred = x - np.average(x, 0, balanced)
     products = centred @ centred.T * np.sqrt(balanced)

@@ -65,7 +65,7 @@ def test_one_entry_adds_a_network_that_is_searched_fitted_stored_loaded_and_expl
 def test_the_models_are_listed_by_role():
     assert networks() == ("dualpath-conn", "dualpath", "stdnn", "global", "attention", "lstm")
     assert classical() == ("knn", "tree", "svm", "logistic", "ridge", "lasso", "forest")
-    assert references() == ("majority", "confounds", "tangent")
+    assert references() == ("majority", "mean", "confounds", "tangent")
 
 
 @pytest.mark.parametrize("name", networks())

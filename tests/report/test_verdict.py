@@ -25,7 +25,7 @@ MOTION = "The groups differ in head motion."
     ],
 )
 def test_the_headline_is_the_recorded_verdict(recorded, expected):
-    facts = summary(Verdict=recorded, BrainAuc=0.7, BrainAucInterval=[0.6, 0.8], BeyondConfoundsP=None)
+    facts = summary(Verdict=recorded, BrainScore=0.7, BrainScoreInterval=[0.6, 0.8], BeyondConfoundsP=None)
     assert verdict.answer(facts, tables()) == expected
 
 
@@ -98,7 +98,7 @@ def test_a_transfers_notes_follow_the_other_cautions():
 )
 def test_each_caution_about_a_path(auc, ci_low, scores, expected):
     paths = pd.DataFrame({"path": ["fused", "attention"], "auc": [0.99, auc], "ci_low": [0.95, ci_low]})
-    cautions = verdict.path_cautions(paths, scores)
+    cautions = verdict.path_cautions(paths, scores, summary().target)
     if expected is None:
         assert cautions == {}
     else:

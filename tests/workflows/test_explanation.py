@@ -10,8 +10,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 def test_scores_that_are_absent_or_too_few(app, data, out):
     make_series(data, make_people(24).assign(iq=pd.Series([90, 100, 110])))
     assert "Did you mean iq" in app(f"group {QUICK} --behavior iqq", code=64)
-    assert "leave out --skip-attribution" in app("group --behavior iq --skip-attribution", code=64)
-    app(f"group {QUICK} --behavior iq --behavior-groups each")
+    assert "Too few scores for a test" in app(f"group {QUICK} --behavior iq --behavior-groups each")
     assert results_in(out).read("behavior").groupby("group")["n"].max().to_dict() == {"control": 1, "patient": 2}
     assert "PLSC was skipped" in page_in(out)
 

@@ -11,17 +11,17 @@ from bids_dpn.attribution.regions import TOP_REGIONS
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.splits import seed_for
 from bids_dpn.evaluation.engine import Engine, Fit
+from bids_dpn.evaluation.metrics import mean_score
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.saved import SavedModel
 from bids_dpn.stats.permutation import p_value
-from bids_dpn.stats.separation import auc
 from bids_dpn.types import Array
 
 RANDOM_SETS = 19
 
 
-def _auc_without(task: tuple[SavedModel, Cohort, list[Array], str]) -> list[float]:
-    """Return a model's AUC with each set of regions at zero."""
+def _score_without(task: tuple[SavedModel, Cohort, list[Array], str]) -> list[float]:
+    """Return a model's AUC, or r, with each set of regions at zero."""
     saved, cohort, region_sets, device = task
     scores = []
     with reproducible():
@@ -29,7 +29,8 @@ def _auc_without(task: tuple[SavedModel, Cohort, list[Array], str]) -> list[floa
         for removed in region_sets:
             remaining = ~np.isin(np.arange(cohort.n_regions), removed)
             reduced = cohort.with_runs([run * remaining for run in cohort.runs()])
-            scores.append(auc(cohort.labels, model.predict(reduced)["fused"].to_numpy()))
+            predictions = cohort.target.decided(model.predict(reduced)).assign(label=cohort.labels)
+            scores.append(mean_score([predictions], cohort.target))
     return scores
 
 
@@ -46,24 +47,25 @@ def removal(engine: Engine, fits: Sequence[Fit], size: Array) -> pd.DataFrame:
         random_sets = [rng.permutation(ranking)[:count] for _ in range(RANDOM_SETS)]
         region_sets = [np.empty(0, int), ranking[:count], *random_sets]
         tasks.append((engine.saved(fit), engine.cohort.subset(fit.test), region_sets, engine.workspace.device))
-    by_fold = engine.workspace.executor.map(_auc_without, tasks, "Removing regions")
+    by_fold = engine.workspace.executor.map(_score_without, tasks, "Removing regions")
     intact, without_top, *without_random = pd.DataFrame(by_fold).mean()
     p = float(p_value(-without_top, -np.array(without_random))) if np.isfinite(intact) else np.nan
+    lead = engine.cohort.target.scoring.lead
     return pd.DataFrame(
         [
-            {"metric": "auc_all_regions", "value": intact},
-            {"metric": "auc_without_top_regions", "value": without_top, "p": p},
-            {"metric": "auc_without_random_regions", "value": np.mean(without_random)},
+            {"metric": f"{lead}_all_regions", "value": intact},
+            {"metric": f"{lead}_without_top_regions", "value": without_top, "p": p},
+            {"metric": f"{lead}_without_random_regions", "value": np.mean(without_random)},
         ]
     )
 
 
 def _fused_maps(task: tuple[SavedModel, Cohort, int, str]) -> Array:
-    """Return a model's maps of a few people, end to end."""
+    """Return a model's maps of a few people, for each output, end to end."""
     saved, cohort, steps, device = task
     with reproducible():
-        model = saved.load(device)
-        return np.vstack([explain_run(model, cohort, run, steps)["fused"] for run in range(len(cohort.owners))])
+        outputs, runs = saved.load(device).outputs, range(len(cohort.owners))
+        return np.vstack([explain_run(model, cohort, run, steps)["fused"] for model in outputs for run in runs])
 
 
 def _region_sizes(maps: Array) -> Array:

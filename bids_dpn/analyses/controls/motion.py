@@ -9,7 +9,7 @@ import pandas as pd
 from bids_dpn.attribution.regions import TOP_REGIONS
 from bids_dpn.attribution.summaries import Attributions
 from bids_dpn.cohort.assembly import Sample
-from bids_dpn.cohort.demographics import welch
+from bids_dpn.cohort.demographics import spearman, welch
 from bids_dpn.cohort.exclusions import MOTION_MEASURES
 from bids_dpn.stats.distance import distance_correlation_squared
 from bids_dpn.stats.permutation import permutations
@@ -30,7 +30,7 @@ def _dependence_on_motion(sample: Sample, attributions: Attributions, seed: int)
     top = np.argsort(-cohort.per_person(attributions.size["fused"]).mean(axis=0))[:TOP_REGIONS]
     of_top = sample.by_person(attributions.median["fused"]).iloc[:, top]
     fingerprints = of_top.fillna(of_top.mean()).fillna(0).to_numpy()  # a missing region must add no distance
-    for group in people["group"].unique():
+    for group in [sample.cohort.target.positive] if sample.siblings > 1 else people["group"].unique():
         rows = ((people["group"] == group) & people["mean_fd"].notna()).to_numpy()
         if rows.sum() < FEWEST_FOR_DCOR:
             continue
@@ -40,15 +40,35 @@ def _dependence_on_motion(sample: Sample, attributions: Attributions, seed: int)
         yield {"metric": f"dcor2_attribution_mean_fd_{group}", "value": value, "p": p}
 
 
+def _of_a_number(people: pd.DataFrame, predictions: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Yield Spearman's correlation of motion with the number, and with the size of the error."""
+    pairs = {f"{name}_correlation_with_value": (people[name], people["label"]) for name in MOTION_MEASURES}
+    pairs["mean_fd_correlation_with_error"] = people["mean_fd"], (predictions["fused"] - people["label"]).abs()
+    for metric, pair in pairs.items():
+        value, p = spearman(*pair)
+        yield {"metric": metric, "value": value, "p": p}
+
+
+def _of_groups(sample: Sample, predictions: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Yield the difference in motion between the groups, and between those who were called rightly and wrongly."""
+    for part in sample.by_output():
+        people = part.members
+        sides = f"{part.cohort.target.positive}_minus_others" if part.siblings > 1 else "positive_minus_negative"
+        for name in MOTION_MEASURES:
+            yield _difference(f"{name}_{sides}", people[name], people["label"] == 1)
+    right = predictions["predicted"] == predictions["label"]
+    yield _difference("mean_fd_right_minus_wrong", sample.members["mean_fd"], right)
+
+
 def motion_checks(
-    sample: Sample, predictions: pd.DataFrame, attributions: Attributions | None, seed: int
+    sample: Sample, predictions: pd.DataFrame, attributions: list[Attributions], seed: int
 ) -> pd.DataFrame:
     """Return a row for each check. One whose measure the dataset does not give is NaN."""
-    people = sample.members
-    positive = people["label"] == 1
-    rows = [_difference(f"{name}_positive_minus_negative", people[name], positive) for name in MOTION_MEASURES]
-    right = (predictions["predicted"] == predictions["label"]).set_axis(predictions["participant_id"])
-    rows.append(_difference("mean_fd_right_minus_wrong", people["mean_fd"], right.reindex(people.index)))
-    if attributions:
-        rows += _dependence_on_motion(sample, attributions, seed)
+    by_person = predictions.set_index("participant_id").reindex(sample.members.index)
+    if sample.cohort.target.is_number:
+        rows = list(_of_a_number(sample.members, by_person))
+    else:
+        rows = list(_of_groups(sample, by_person))
+    for part, of_output in zip(sample.by_output(), attributions, strict=False):
+        rows += _dependence_on_motion(part, of_output, seed)
     return pd.DataFrame(rows)

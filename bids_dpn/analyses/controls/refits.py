@@ -4,7 +4,7 @@ import pandas as pd
 
 from bids_dpn.cohort.splits import by_column
 from bids_dpn.evaluation.engine import Fit, under
-from bids_dpn.evaluation.metrics import COMPARED, summarise
+from bids_dpn.evaluation.metrics import summarise
 from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.models.kinds import SITE_DECODER
 
@@ -13,8 +13,9 @@ ORIGINAL = ""  # the control of a fit on unadjusted data
 
 def _scored(predictions: pd.DataFrame, scheme: Scheme) -> pd.DataFrame:
     """Summarise predictions as rows of the controls table."""
-    table = summarise(predictions, scheme.engine.cohort.target, scheme.seed, ("control", "model"))
-    return table[table["metric"].isin(COMPARED)]
+    target = scheme.engine.cohort.target
+    table = summarise(predictions, target, scheme.seed, ("control", "model"))
+    return table[table["metric"].isin(target.scoring.compared)]
 
 
 def adjusted(scheme: Scheme, main: list[Fit], adjustments: list[str]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Which controls can run, and running them into one table."""
 
+import numpy as np
 import pandas as pd
 
 from bids_dpn.analyses.controls import maps, refits
@@ -23,7 +24,7 @@ def _obstacles(people: pd.DataFrame, covariates: pd.DataFrame, *, explained: boo
         obstacles["projection"] = "there are no covariates (see --covariates)"
     if people["site"].nunique() < 2:
         obstacles["combat"] = obstacles["site"] = "it needs two sites (see --site-column)"
-    elif people.groupby("label")["site"].nunique().min() < 2:
+    elif people.groupby("group")["site"].nunique().min() < 2:
         obstacles["site"] = "it needs each group at two sites"
     if not explained:
         obstacles["maps"] = "it needs attribution (see --skip-attribution)"
@@ -44,9 +45,9 @@ def applicable(asked: list[str], people: pd.DataFrame, covariates: pd.DataFrame,
 
 
 def run_controls(
-    sample: Sample, scheme: Scheme, performance: Performance, attributions: Attributions | None, ig_steps: int
+    sample: Sample, scheme: Scheme, performance: Performance, attributions: list[Attributions], ig_steps: int
 ) -> Result:
-    """Run the controls that the scheme's options ask for."""
+    """Run the controls that the scheme's options ask for. `attributions` has those of each output, if any."""
     cohort, model = sample.cohort, scheme.options.model
     facts = applicable(list(scheme.options.controls), sample.members, cohort.covariates, explained=bool(attributions))
     adjustments: list[str] = [name for name in ("projection", "combat") if name in facts.controls]
@@ -61,7 +62,8 @@ def run_controls(
         checks = motion_checks(sample, performance.predictions, attributions, scheme.seed)
         tables.append(checks.assign(control="motion", model=model))
     if "maps" in facts.controls and attributions:
-        removed = maps.removal(scheme.engine, performance.fits, cohort.per_person(attributions.size["fused"]))
+        size = np.mean([of_output.size["fused"] for of_output in attributions], axis=0)
+        removed = maps.removal(scheme.engine, performance.fits, cohort.per_person(size))
         shuffled = maps.shuffled_labels(scheme.engine, performance.fits[0], ig_steps)
         tables.append(pd.concat([removed, shuffled]).assign(control="maps", model=model))
     if not tables:

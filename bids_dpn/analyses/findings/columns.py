@@ -18,11 +18,16 @@ VERDICT = ["higher_in", "effect", "ci_low", "ci_high", "p_corrected", "significa
 
 @dataclass(frozen=True)
 class Comparison:
-    """A `table` with a row for each column of values, each one's `z` (NaN if untested), and each draw's largest |z|."""
+    """A `table` with a row for each column of values, each one's `z` (NaN if untested), and each draw's largest |z|.
+
+    `values` are what was compared, by `design`.
+    """
 
     table: pd.DataFrame
     z: Array
     largest: Array
+    values: Array
+    design: Design
 
 
 def compare(values: Array, design: Design, rows: pd.DataFrame) -> Comparison:
@@ -39,11 +44,12 @@ def compare(values: Array, design: Design, rows: pd.DataFrame) -> Comparison:
         means = {f"mean_{name}": known_mean(values[members, block]) for name, members in design.groups.items()}
         parts.append(effect_sizes(fitted).assign(**means))
     effects = pd.concat(parts, ignore_index=True)
-    table = rows.reset_index(drop=True).join(effects).assign(higher_in=design.higher_in(effects["effect"]))
+    table = pd.DataFrame(design.naming, effects.index).join([rows.reset_index(drop=True), effects])
+    table = table.assign(higher_in=design.higher_in(effects["effect"]))
 
     tested = effects["effect"].notna().to_numpy()
     z = _standardise(scores, total, information * tested, design.model)
-    return Comparison(table, np.where(tested, z, np.nan), wild.largest_z(scores, design.flips))
+    return Comparison(table, np.where(tested, z, np.nan), wild.largest_z(scores, design.flips), values, design)
 
 
 def _blocks(values: Array) -> list[slice]:

@@ -1,9 +1,11 @@
 """Correlations between regions, and their means within and between networks. These need no film."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from bids_dpn.analyses.findings.columns import as_correlations, compare, corrected, fisher, known_mean
+from bids_dpn.analyses.findings.columns import Comparison, compare, fisher, known_mean
 from bids_dpn.analyses.findings.design import Design
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.stats.linear import unit
@@ -53,23 +55,31 @@ def network_means(edges: Array, networks: Array) -> tuple[Array, Array]:
     return pairs[assigned], means[:, assigned]
 
 
-def edge_tables(cohort: Cohort, design: Design, regions: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return `edges`, and `networkedges` if the regions have networks."""
+def compare_edges(cohort: Cohort, designs: Sequence[Design], regions: pd.DataFrame) -> dict[str, list[Comparison]]:
+    """Test `edges` by each design, and `networkedges` if the regions have networks."""
     values = connectivity(cohort)
     pairs = np.column_stack(np.triu_indices(cohort.n_regions, 1))
-    tables = {"edges": _table(values, design, regions, pairs)}
+    comparisons = {"edges": _compare(values, cohort.people.index, designs, _rows(regions, pairs))}
     if "network" in regions:
         numbers, names = pd.factorize(regions["network"], sort=True)
         pairs, means = network_means(values, numbers)
         if len(pairs):
             networks = pd.DataFrame({"index": range(1, len(names) + 1), "name": names})
-            tables["networkedges"] = _table(means, design, networks, pairs)
-    return tables
+            comparisons["networkedges"] = _compare(means, cohort.people.index, designs, _rows(networks, pairs))
+    return comparisons
 
 
-def _table(values: Array, design: Design, nodes: pd.DataFrame, pairs: Array) -> pd.DataFrame:
-    """Test (people, pairs) values. `pairs` holds positions in `nodes`, which has index and name."""
-    rows = pd.DataFrame(
+def _rows(nodes: pd.DataFrame, pairs: Array) -> pd.DataFrame:
+    """Name both ends of each pair. `pairs` holds positions in `nodes`, which has index and name."""
+    return pd.DataFrame(
         {f"{column}_{end + 1}": nodes[column].array[pairs[:, end]] for column in ("index", "name") for end in (0, 1)}
     )
-    return as_correlations(corrected([compare(values, design, rows)]))
+
+
+def _compare(values: Array, people: pd.Index, designs: Sequence[Design], rows: pd.DataFrame) -> list[Comparison]:
+    """Test (people, pairs) values. They are not copied for a design that holds everyone."""
+    comparisons = []
+    for design in designs:
+        own = values if design.people.equals(people) else values[people.get_indexer(design.people)]
+        comparisons.append(compare(own, design, rows))
+    return comparisons

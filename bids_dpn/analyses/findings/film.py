@@ -101,9 +101,10 @@ class FilmSeries:
         return self.fit(known_mean(departures, axis=1), volumes)
 
     def timing(self, volumes: slice) -> dict[str, str | float]:
-        """Return a stretch's run, onset and duration, as the tables give them."""
+        """Return a stretch's contrast, run, onset and duration, as the tables give them."""
         duration = len(self.times[volumes]) * self.tr
-        return {"run": self.label, "onset": round(self.times[volumes.start], 6), "duration": round(duration, 6)}
+        onset = round(self.times[volumes.start], 6)
+        return {**self.design.naming, "run": self.label, "onset": onset, "duration": round(duration, 6)}
 
 
 def _motion_around(displacement: Array, tr: float) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_dpn.analyses.findings.moments import Moment, Picking
-from bids_dpn.stats.adjusted import residual_sd
+from bids_dpn.stats.adjusted import as_effect, residual_sd
 from bids_dpn.types import Array
 
 MIN_FAMILIES = 20
@@ -30,7 +30,7 @@ class Halves:
             self.strengths[:, window] = np.maximum(yardstick.of_windows(weighted), alone)
 
     def held_out_size(self, moment: Moment) -> float:
-        """Return the d of the region that one half chooses, in the other half and in the direction chosen.
+        """Return the effect of the region that one half chooses, in the other half and in the direction chosen.
 
         It is the mean over the halves whose strongest window, other moments aside, lies in this moment. It is NaN in a
         small cohort, or if hardly any half finds the moment.
@@ -53,7 +53,8 @@ class Halves:
         others = (1 - self._members[found]) @ model.membership
         totals = (others @ fitted.products)[halves, region] * np.sign(evidence[halves, region])
         information = (others @ np.broadcast_to(fitted.tested**2, fitted.products.shape))[halves, region]
-        return float((totals / sd[region]).sum() / information.sum())
+        ratio = (totals / sd[region]).sum() / information.sum()
+        return float(as_effect(np.full(len(sd), ratio), fitted)[region].mean())
 
     def _z(self, window: int) -> tuple[Array, Array]:
         """Return each half's weighted and own z in one window, both (halves, regions)."""

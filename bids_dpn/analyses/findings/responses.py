@@ -36,8 +36,8 @@ class Peak(NamedTuple):
 def find_responses(moments: Sequence[Moment], pickings: Sequence[Picking]) -> pd.DataFrame:
     """Return each moment's significant regions, or its leading ones if it has none, strongest first.
 
-    The columns are moment (from 1), region (its position), run, onset, duration, the effect with its interval, and
-    p_corrected.
+    The columns are moment (from 1), region (its position), run, onset, duration, the effect with its interval and
+    its direction, and p_corrected.
     """
     yardstick = pickings[0].yardstick
     peaks = [peak for picking in pickings for peak in _peaks(picking)]
@@ -117,4 +117,5 @@ def _effects(search: Search, regions: Array, windows: Array) -> pd.DataFrame:
         volumes = search.steps.volumes(*search.windows[window])
         effects = effect_sizes(search.series.fit_stretch(volumes)).iloc[regions[rows]].set_axis(rows)
         parts.append(effects.assign(region=regions[rows], **search.series.timing(volumes)))
-    return pd.concat(parts).sort_index()
+    table = pd.concat(parts).sort_index()
+    return table.assign(higher_in=search.series.design.higher_in(table["effect"]))

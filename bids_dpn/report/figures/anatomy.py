@@ -47,13 +47,13 @@ def brain(views: list[View], values: pd.Series, outlined: pd.Series, scale: Scal
     return figure
 
 
-def top_regions(views: list[View], regions: pd.DataFrame, group: str, top: int) -> Figure:
+def top_regions(views: list[View], regions: pd.DataFrame, group: str, top: int, unit: str) -> Figure:
     """Paint one path's attribution in one group, on a scale that all groups share, and outline its `top` regions."""
     lowest = regions["attribution"].min()
     highest = regions["attribution"].max() or 1.0
     scale = ScalarMappable(mpl.colors.Normalize(lowest, highest), "YlOrRd")
     of_group = regions[regions["group"] == group].set_index("index")
-    return brain(views, of_group["attribution"], of_group["rank"] <= top, scale, "Attribution (logits)")
+    return brain(views, of_group["attribution"], of_group["rank"] <= top, scale, f"Attribution ({unit})")
 
 
 def contrast(views: list[View], tests: pd.DataFrame) -> Figure:
@@ -64,7 +64,7 @@ def contrast(views: list[View], tests: pd.DataFrame) -> Figure:
     return brain(views, size, tests["significant"], scale, "t")
 
 
-def networks(by_network: pd.DataFrame, by_system: pd.DataFrame, groups: list[str]) -> Figure:
+def networks(by_network: pd.DataFrame, by_system: pd.DataFrame, groups: list[str], unit: str) -> Figure:
     """Show each network's and system's mean attribution, by group."""
     figure, all_axes = panels(2, 1.2 + 0.19 * by_network["network"].nunique())
     for axes, table, key in zip(all_axes, (by_network, by_system), ("network", "system"), strict=True):
@@ -74,13 +74,13 @@ def networks(by_network: pd.DataFrame, by_system: pd.DataFrame, groups: list[str
             offset = BARS_HEIGHT * ((position + 0.5) / len(groups) - 0.5)
             axes.barh(np.arange(len(names)) + offset, means, BARS_HEIGHT / len(groups), color=colour, label=group)
         axes.set_yticks(range(len(names)), names)
-        axes.set(title=f"By {key}", xlabel="Mean attribution of a region (logits)", ylim=(len(names) - 0.5, -0.5))
+        axes.set(title=f"By {key}", xlabel=f"Mean attribution of a region ({unit})", ylim=(len(names) - 0.5, -0.5))
         axes.locator_params("x", nbins=5)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
     return figure
 
 
-def network_pairs(pairs: pd.DataFrame, order: list[str], groups: list[str]) -> Figure:
+def network_pairs(pairs: pd.DataFrame, order: list[str], groups: list[str], unit: str) -> Figure:
     """Show the mean attribution of the connections between each two networks."""
     figure, all_axes = panels(len(groups), 4.6, sharey=True)
     for axes, group in zip(all_axes, groups, strict=True):
@@ -94,7 +94,7 @@ def network_pairs(pairs: pd.DataFrame, order: list[str], groups: list[str]) -> F
         axes.set_xticks(range(len(order)), order, rotation=90, size=7)
         axes.set_yticks(range(len(order)), order, size=7)
         axes.set_title(group)
-    figure.colorbar(image, ax=all_axes, shrink=0.7, label="Mean attribution of a connection (logits / 1000)")
+    figure.colorbar(image, ax=all_axes, shrink=0.7, label=f"Mean attribution of a connection ({unit} / 1000)")
     return figure
 
 

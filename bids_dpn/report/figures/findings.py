@@ -7,11 +7,12 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from bids_dpn.atlas.views import View
+from bids_dpn.cohort.target import Target
 from bids_dpn.report.figures.anatomy import brain
 from bids_dpn.report.figures.style import panels
 
 COLOURS = mpl.colormaps["RdBu_r"].with_extremes(bad="white")
-SMALLEST_SCALE = 0.5  # of d, so that noise does not fill the colour scale
+SMALLEST_SCALE = 0.5  # so that noise does not fill the colour scale
 MOST_LABELLED = 40  # rows of a matrix
 
 
@@ -20,17 +21,20 @@ def _scale(effects: pd.Series) -> ScalarMappable:
     return ScalarMappable(mpl.colors.Normalize(-limit, limit), COLOURS)
 
 
-def _label(levels: list[str]) -> str:
+def effect_label(target: Target, levels: list[str]) -> str:
+    """Say what an effect's sign means, for the pair of `levels` that is compared."""
+    if target.is_number:
+        return f"Partial r with {target.name[:20]}"
     return f"d, {levels[0][:14]} minus {levels[1][:14]}"
 
 
-def region_effects(views: list[View], tests: pd.DataFrame, levels: list[str]) -> Figure:
+def region_effects(views: list[View], tests: pd.DataFrame, label: str) -> Figure:
     """Paint the effect of each listed region, and outline the significant ones."""
     tests = tests.drop_duplicates("index").set_index("index")
-    return brain(views, tests["effect"], tests["significant"], _scale(tests["effect"]), _label(levels))
+    return brain(views, tests["effect"], tests["significant"], _scale(tests["effect"]), label)
 
 
-def edge_effects(edges: pd.DataFrame, levels: list[str]) -> Figure:
+def edge_effects(edges: pd.DataFrame, label: str) -> Figure:
     """Show the effect of each pair of regions or networks, with the significant ones marked."""
     ends = [edges[[f"index_{end}", f"name_{end}"]].set_axis(["index", "name"], axis=1) for end in (1, 2)]
     nodes = pd.concat(ends).drop_duplicates("index").sort_values("index")
@@ -48,5 +52,5 @@ def edge_effects(edges: pd.DataFrame, levels: list[str]) -> Figure:
     else:
         axes.scatter(rows[significant], columns[significant], s=2, color="black", linewidths=0, rasterized=True)
         axes.set(xlabel="Region, in atlas order", ylabel="Region, in atlas order")
-    figure.colorbar(scale, ax=axes, shrink=0.7, label=_label(levels))
+    figure.colorbar(scale, ax=axes, shrink=0.7, label=label)
     return figure

@@ -14,7 +14,7 @@ MOST_SCORES = 12
 SCORES_IN_A_ROW = 3
 
 
-def fingerprints(table: pd.DataFrame, group_of: pd.Series, groups: list[str]) -> Figure:
+def fingerprints(table: pd.DataFrame, group_of: pd.Series, groups: list[str], unit: str) -> Figure:
     """Show every participant's fingerprint, by group. `table` has their ids, and then a column for each region."""
     row_groups = table.iloc[:, 0].map(group_of).to_numpy()
     values = table.iloc[:, 1:].to_numpy("f8")
@@ -33,7 +33,7 @@ def fingerprints(table: pd.DataFrame, group_of: pd.Series, groups: list[str]) ->
         )
         axes.set(title=group, xlabel="Region, in atlas order", ylabel="Participant")
         axes.locator_params(integer=True)
-    figure.colorbar(image, ax=all_axes, label="Median attribution (logits per run)")
+    figure.colorbar(image, ax=all_axes, label=f"Median attribution ({unit} per run)")
     return figure
 
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 POSITIVE, NEGATIVE, GREY = "#D55E00", "#0072B2", "#7a8691"
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
+BETWEEN = ["#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933", "#882255", "#7a8691"]
 WIDTH = 9.0  # inches
 _SETTINGS: Any = {
     "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
@@ -42,6 +43,11 @@ def panels(columns: int, height: float, rows: int = 1, **shared: Any) -> tuple[F
 def group_colours(groups: list[str]) -> dict[str, str]:
     """Return each group's colour. `groups` is in order: positive, negative, unlabelled."""
     return dict(zip(groups, (POSITIVE, NEGATIVE, GREY), strict=False))
+
+
+def level_colours(levels: list[str]) -> dict[str, str]:
+    """Return the colour of each of a target's levels. The first and the last have those of two groups."""
+    return dict(zip(levels, [POSITIVE, *BETWEEN[: len(levels) - 2], NEGATIVE], strict=True))
 
 
 def to_svg(figure: Figure) -> bytes:

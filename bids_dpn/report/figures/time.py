@@ -23,7 +23,7 @@ SIDES = ("positive", "negative", "unlabelled")  # how the columns of a trace end
 TRACES = {
     "attention": Trace("Attention\n(1 = uniform)", 1.2),
     "t": Trace("Attention,\ngroup t", 0.8),
-    "attribution": Trace("Attribution\n(logits per run)", 1.1),
+    "attribution": Trace("Attribution\n({unit} per run)", 1.1),
     "valence": Trace("", 0.25),
     "rating": Trace("Rating\n(z, ± SD)", 0.8),
     "fd": Trace("Motion\n(FD, mm)", 0.7),
@@ -63,7 +63,7 @@ def _valence(axes: Axes, timecourse: pd.DataFrame) -> None:
     axes.set_title(title, size=7, loc="left", pad=1)
 
 
-def _trace(axes: Axes, name: str, timecourse: pd.DataFrame, levels: list[str]) -> None:
+def _trace(axes: Axes, name: str, timecourse: pd.DataFrame, levels: list[str], unit: str) -> None:
     """Draw one of `TRACES`, with each value at the middle of its volume."""
     times = timecourse["time"] + _repetition_time(timecourse) / 2
     if name == "t":
@@ -82,7 +82,7 @@ def _trace(axes: Axes, name: str, timecourse: pd.DataFrame, levels: list[str]) -
             column = f"{name}_{side}"
             if column in timecourse and timecourse[column].notna().any():
                 axes.plot(times, timecourse[column], color=colour, linewidth=1.1, label=group)
-    axes.set(ylabel=TRACES[name].label)
+    axes.set(ylabel=TRACES[name].label.format(unit=unit))
 
 
 def _commonest_trial_types(stimuli: pd.DataFrame) -> list[str]:
@@ -135,7 +135,7 @@ def _response(axes: Axes, region: pd.DataFrame, levels: list[str]) -> None:
     axes.set(ylabel=f"{textwrap.fill(region['name'].iloc[0][:30], 15)}\n(SD)")
 
 
-def timeline(film: FilmTables, levels: list[str], lag: float) -> Figure:
+def timeline(film: FilmTables, lag: float, unit: str) -> Figure:
     """Show one film: the groups' mean responses with their moments, the model's traces, and what was on screen."""
     regions = _leading_regions(film.signal)
     traces = [name for name in TRACES if film.course.filter(regex=f"^{name}(_|$)").notna().any(axis=None)]
@@ -149,10 +149,10 @@ def timeline(film: FilmTables, levels: list[str], lag: float) -> Figure:
     grid = figure.subplots(len(heights), squeeze=False, sharex=True, height_ratios=heights, gridspec_kw=layout)
     all_axes = list(grid[:, 0])
     for axes, region in zip(all_axes, regions, strict=False):
-        _response(axes, region, levels)
+        _response(axes, region, film.levels)
     of_the_model = []
     for axes, name in zip(all_axes[len(regions) :], traces, strict=False):
-        _trace(axes, name, film.course, levels)
+        _trace(axes, name, film.course, film.levels, unit)
         if name in MODEL_TRACES:
             of_the_model.append(axes)
     if trial_types:

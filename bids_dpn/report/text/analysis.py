@@ -11,9 +11,11 @@ import pandas as pd
 
 from bids_dpn.analyses.facts import TrainingFacts
 from bids_dpn.cohort.exclusions import left_out
+from bids_dpn.cohort.matching import LARGEST_DIFFERENCE
 from bids_dpn.cohort.resampling import needs_resampling
 from bids_dpn.errors import listing
 from bids_dpn.models.kinds import KINDS
+from bids_dpn.report.figures.performance import TITLES
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.report.text.extraction import extraction_text, named_atlas
@@ -28,6 +30,11 @@ CONTROLS = {
     "motion": "tests of head motion against group, errors and attribution",
     "maps": "removing the top regions, and refitting on shuffled labels",
 }
+
+
+def _score(summary: Summary) -> str:
+    """Name what a model gives each person."""
+    return "prediction" if summary.target.is_number else "logit"
 
 
 def _series(summary: Summary) -> str:
@@ -61,14 +68,32 @@ def _screening(options: dict[str, Any], runs: pd.DataFrame) -> str:
     return f"Runs were screened for {', and for '.join(applied)}."
 
 
+def _question(summary: Summary, included: pd.DataFrame) -> Iterator[str]:
+    study = summary.study
+    if summary.target.is_number:
+        values = included["value"].dropna()
+        spread = f"n = {len(values)}"
+        if len(values) > 1:
+            spread += f"; mean {values.mean():.3g}, SD {values.std():.3g}, range {values.min():g} to {values.max():g}"
+        yield f"We related {study.target} ({spread}) to brain activity in task {study.task}."
+        return
+    first, *others = (f"{level} (n = {len(rows_where(included, group=level))})" for level in study.levels)
+    yield f"We compared {study.target} = {first} with {' and with '.join(others)} in task {study.task}."
+    for level, pooled in study.pooled.items():
+        yield f"The group {level} pooled the levels {listing(pooled, 50)}."
+    if study.cut_from:
+        yield f"The groups were ranges of {in_words(study.cut_from)}, which was therefore not treated as a confound."
+    if matched_on := summary.options.get("match"):
+        yield (
+            f"The groups were matched one to one on {in_words(matched_on)}: exactly on categories, and on numbers by "
+            "the least total distance within the largest subsample in which every standardised difference was under "
+            f"{LARGEST_DIFFERENCE:g}. Matched participants shared a fold."
+        )
+
+
 def _cohort(summary: Summary, people: pd.DataFrame, runs: pd.DataFrame) -> Iterator[str]:
     study = summary.study
-    positives = rows_where(people, included=True, group=study.positive)
-    negatives = rows_where(people, included=True, group=study.negative)
-    yield (
-        f"We compared {study.target} = {study.positive} (n = {len(positives)}) with "
-        f"{study.negative} (n = {len(negatives)}) in task {study.task}."
-    )
+    yield from _question(summary, rows_where(people, included=True))
     for segment in summary.options["segments"]:
         yield f"Only volumes {segment} were used, z-scored again."
     yield _screening(summary.options, runs)
@@ -81,17 +106,17 @@ def _cohort(summary: Summary, people: pd.DataFrame, runs: pd.DataFrame) -> Itera
     else:
         yield f"The repetition time was {study.repetition_time:g} s."
     if summary.model and used["participant_id"].duplicated().any():
-        yield "Each participant's logits were averaged over runs."
+        yield f"Each participant's {_score(summary)}s were averaged over runs."
 
 
-def _settings(spec: dict[str, Any], options: dict[str, Any]) -> str:
+def _settings(spec: dict[str, Any], options: dict[str, Any], metric: str) -> str:
     """Give the optimiser's settings, or say how the search chose them."""
     if not options["search_trials"]:
         return (
             f"learning rate {spec['learning_rate']:g}, batch size {spec['batch_size']}, dropout {spec['dropout']:g}, "
             f"weight decay {spec['weight_decay']:g}"
         )
-    search = f"settings chosen by AUC on inner folds from {options['search_trials']} random draws [@optuna]"
+    search = f"settings chosen by {metric} on inner folds from {options['search_trials']} random draws [@optuna]"
     if options["search_pruning"] == "yes":
         search += ", pruned by successive halving"
     return search
@@ -106,30 +131,42 @@ def _epochs(training: TrainingFacts) -> str:
 
 def _classifier(summary: Summary, paths: pd.DataFrame) -> Iterator[str]:
     """Describe the model and its training, by filling in the sentences of its `ModelKind`."""
-    model, training = summary.model, summary.training
+    model, training, target = summary.model, summary.training, summary.target
     if not model:
         return
     kind = KINDS[model.spec["model"]]
     fields = {name: cardinal(value) for name, value in model.model_constants.items()}
     fields |= {"width": model.spec["width"], "wide": 2 * model.spec["width"]}
     if training:
-        fields |= {"settings": _settings(model.spec, summary.options), "epochs": _epochs(training)}
-    yield f"The classifier, built with PyTorch [@torch], was {kind.methods.format(**fields)}."
+        fields |= {
+            "settings": _settings(model.spec, summary.options, TITLES[target.scoring.lead]),
+            "epochs": _epochs(training),
+        }
+    if target.is_number:
+        yield f"The regression model, built with PyTorch [@torch], was {kind.methods.format(**fields)}."
+    else:
+        yield f"The classifier, built with PyTorch [@torch], was {kind.methods.format(**fields)}{kind.class_methods}."
+    if target.is_several:
+        yield "One was trained for each group against the others, and their probabilities were scaled to sum to one."
     if "response" in set(paths.get("path", [])):
         yield "One more path was ridge regression on the series, less the training mean and whitened across regions."
     yield f"Its covariates were: {listing(model.covariates_used, 50)}."
     if summary.transfer:
         yield (
             f"No network was fitted on this cohort: {model.folds} saved fold models each scored the participants "
-            "that they had not trained on, and their logits were averaged."
+            f"that they had not trained on, and their {_score(summary)}s were averaged."
         )
     elif training:
         yield kind.training_methods.format(**fields)
+        if target.is_number and "class" in kind.training_methods:
+            yield f"The classes were the halves of {target.name}, and a crop's target blended both participants'."
         if any(training.early_stopping):
+            best = "the least squared error" if target.is_number else "the best accuracy"
+            fits = f"{len(training.early_stopping)} {'fits' if target.is_several else 'folds'}"
             share = fraction(model.model_constants["stopping_folds"])
             yield (
-                f"In {sum(training.early_stopping)} of the {model.folds} folds, an inner {share} of the training set "
-                f"chose the epoch with the best accuracy, of at most {model.spec['max_epochs']}."
+                f"In {sum(training.early_stopping)} of the {fits}, an inner {share} of the training set "
+                f"chose the epoch with {best}, of at most {model.spec['max_epochs']}."
             )
 
 
@@ -148,7 +185,8 @@ def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
         f"Scores are means over folds, with 95% intervals from {model.bootstraps:,} bootstrap samples of families"
     )
     if summary.verdict:
-        intervals += ", widened for the dependence between folds and, for the AUC, for the sizes of the classes"
+        small = "r, for the sizes of the folds" if summary.target.is_number else "the AUC, for the sizes of the classes"
+        intervals += f", widened for the dependence between folds and, for {small}"
     yield f"{intervals}."
     baselines = [name for name in predictions["model"].unique() if name != model.model]
     if baselines:
@@ -167,12 +205,16 @@ def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
 
 
 def _verdict(summary: Summary) -> Iterator[str]:
-    if summary.training and summary.training.thresholds != [0.5] * len(summary.training.thresholds):
+    target, thresholds = summary.target, summary.training.thresholds if summary.training else []
+    if target.is_several and summary.model:
+        yield "The likeliest group was called, after dividing by the training prevalences where those were unequal."
+    elif thresholds != [0.5] * len(thresholds):
         yield "As the classes were unequal, a person was called positive above the training prevalence."
     if summary.verdict and summary.verdict.beyond_confounds_p is not None:
+        tested = f"relating {target.name} to the" if target.is_number else "comparing the groups'"
         yield (
-            "Prediction beyond the confounds was tested by comparing the groups' held-out scores from the series "
-            "alone, adjusting for fold and the confounds, by one-sided Freedman-Lane permutations [@lane] of families."
+            f"Prediction beyond the confounds was tested by {tested} held-out scores from the series alone, "
+            "adjusting for fold and the confounds, by one-sided Freedman-Lane permutations [@lane] of families."
         )
 
 
@@ -180,10 +222,11 @@ def _attribution(summary: Summary) -> Iterator[str]:
     attribution = summary.attribution
     if attribution is None:
         return
+    attributed = "logit of each group" if summary.target.is_several else _score(summary)
     yield (
-        "Each participant's logit was attributed to regions and volumes by Integrated Gradients [@ig] (zero baseline, "
-        f"{summary.options['ig_steps']} Gauss-Legendre steps for the neural paths), using only models that had not "
-        "trained on them."
+        f"Each participant's {attributed} was attributed to regions and volumes by Integrated Gradients [@ig] "
+        f"(zero baseline, {summary.options['ig_steps']} Gauss-Legendre steps for the neural paths), using only models "
+        "that had not trained on them."
     )
     if attribution.not_time_locked:
         yield (
@@ -205,8 +248,9 @@ def _contrast(summary: Summary, enrichment: pd.DataFrame) -> Iterator[str]:
         return
     sides = ", one-sided" if summary.findings else ""  # results of 0.1.0, which have no findings, were two-sided
     variance_factor = cardinal(round(contrast.widening**2, 6))
+    compared = f"related to {summary.study.target}" if summary.target.is_number else "compared between groups"
     yield (
-        f"Signed attribution was standardised within folds and compared between groups{sides}, adjusting for "
+        f"Signed attribution was standardised within folds and {compared}{sides}, adjusting for "
         f"{in_words(['fold', *contrast.adjusted_for])}, by {contrast.contrast_permutations:,} Freedman-Lane "
         f"permutations [@lane] of families, with the null widened by the square root of {variance_factor} for the "
         "dependence between folds, and the family-wise error held by the maximum statistic."
@@ -215,6 +259,10 @@ def _contrast(summary: Summary, enrichment: pd.DataFrame) -> Iterator[str]:
     if len(enrichment):
         tested = f"network enrichment, and {tested}"
     yield f"The same permutations tested {tested}."
+    if summary.target.is_number:
+        yield f"For fingerprints and maps, the groups were the upper and the lower half of {summary.study.target}."
+    if summary.target.is_several:
+        yield "Each group was compared with all others, and p-values were multiplied by the number of groups."
 
 
 def _events(summary: Summary, timecourse: pd.DataFrame) -> Iterator[str]:
@@ -235,12 +283,20 @@ def _events(summary: Summary, timecourse: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _behavior(summary: Summary, plsc: pd.DataFrame) -> Iterator[str]:
+def _behavior(summary: Summary, plsc: pd.DataFrame, severity: pd.DataFrame) -> Iterator[str]:
     options = summary.options
-    if summary.attribution and options["behavior"]:
-        groups = "each group" if options["behavior_groups"] == "each" else "the positive group"
+    cases = "each group but the controls" if summary.target.is_several else "the positive group"
+    among = f"Within {'each group' if options['behavior_groups'] == 'each' else cases}"
+    if summary.target.is_number:
+        among = f"Given {summary.study.target}"
+    if len(severity):
         yield (
-            f"Within {groups}, {listing(options['behavior'], 50)} were related to fingerprints by Spearman "
+            f"{among}, {listing(options['behavior'], 50)} were related to any held-out prediction, and to each "
+            "participant's expression of the findings, by partial correlation given the confounds, with FDR correction."
+        )
+    if summary.attribution and options["behavior"]:
+        yield (
+            f"{among}, {listing(options['behavior'], 50)} were related to fingerprints by Spearman "
             "correlation and to the top regions' attribution by partial correlation, with FDR correction."
         )
     if summary.behavior and len(plsc):
@@ -289,7 +345,7 @@ def group_text(summary: Summary, tables: Tables) -> list[str]:
         [
             *_contrast(summary, tables["enrichment"]),
             *_events(summary, tables["timecourse"]),
-            *_behavior(summary, tables["plsc"]),
+            *_behavior(summary, tables["plsc"], tables["severity"]),
         ],
         [*_film(summary)],
     ]
