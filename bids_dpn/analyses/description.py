@@ -47,4 +47,4 @@ def describe_atlas(atlas: Parcellation | None) -> Result:
     if not atlas:
         return Result()
     facts = MapFacts(space=atlas.space, in_mni152=atlas.in_mni152)
-    return Result(maps={"dseg.nii.gz": atlas.label_image()}, facts=(facts,))
+    return Result(maps={"dseg": atlas.label_image()}, facts=(facts,))

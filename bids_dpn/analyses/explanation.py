@@ -15,7 +15,7 @@ from bids_dpn.attribution.summaries import Attributions, summarise
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.target import UNLABELLED, Target
 from bids_dpn.execution.executor import Workspace
-from bids_dpn.io.images import Volume
+from bids_dpn.io.images import Image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +49,11 @@ def _tables(repeats: list[Attributions], regions: pd.DataFrame) -> dict[str, pd.
     return tables | tables_of.connection_tables(first.connections, regions)
 
 
-def _maps(ranked: pd.DataFrame, atlas: Parcellation, target: Target) -> dict[str, Volume]:
+def _maps(ranked: pd.DataFrame, atlas: Parcellation, target: Target) -> dict[str, Image]:
     sides = {target.positive: "positive", target.negative: "negative"}
     maps = {}
     for (path, group), part in ranked.groupby(["path", "group"]):
-        name = f"path-{path}_group-{sides.get(group, UNLABELLED)}_attribution.nii.gz"
+        name = f"path-{path}_group-{sides.get(group, UNLABELLED)}_attribution"
         maps[name] = atlas.painted(part["attribution"].to_numpy("f4"))
     return maps
 

@@ -6,18 +6,18 @@ from pathlib import Path
 import pandas as pd
 
 from bids_dpn.analyses.facts import Facts
-from bids_dpn.io.images import Volume
+from bids_dpn.io.images import Image
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """An analysis's outputs, which the workflow writes once. A subclass adds what later analyses need.
 
-    `tables` are by suffix, and `maps` by the ending of their file's name. `files` are by their path in the analysis
+    `tables` are by suffix, and `maps` by the ending of their file's name, less its extension. `files` are by their path in the analysis
     folder; each is content, or a finished file of the work folder. `facts` go into summary.json.
     """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    maps: dict[str, Volume] = field(default_factory=dict)
+    maps: dict[str, Image] = field(default_factory=dict)
     files: dict[str, bytes | Path] = field(default_factory=dict)
     facts: tuple[Facts, ...] = ()

@@ -50,13 +50,16 @@ class Parcellation:
         """Return the atlas with each region's own index as its label."""
         return self.painted(self.regions["index"].to_numpy("i4"))
 
+    def points(self) -> tuple[Array, Array]:
+        """Return, for each labelled voxel, its region's row in `regions`, and its (x, y, z) in mm."""
+        voxels = np.argwhere(self.labels.data)
+        return self.labels.data[tuple(voxels.T)] - 1, apply_affine(self.labels.affine, voxels)
+
     def centroids(self) -> pd.DataFrame:
         """Return each region's centre as x, y and z in mm, by name. A region without voxels lies at the origin."""
-        voxels = np.argwhere(self.labels.data)
-        labels = self.labels.data[tuple(voxels.T)]
-        centres = pd.DataFrame(voxels).groupby(labels).mean().reindex(range(1, len(self.regions) + 1))
-        world = apply_affine(self.labels.affine, centres.to_numpy())
-        return pd.DataFrame(world, self.regions["name"], ["x", "y", "z"]).fillna(0)
+        rows, coordinates = self.points()
+        centres = pd.DataFrame(coordinates, columns=["x", "y", "z"]).groupby(rows).mean()
+        return centres.reindex(range(len(self.regions)), fill_value=0).set_axis(self.regions["name"])
 
     def views(self) -> "list[View]":
         """Return pictures of the brain in which each pixel holds its region's index."""

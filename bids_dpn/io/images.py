@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import nibabel as nib
 import numpy as np
@@ -20,12 +20,24 @@ IMAGE = "a NIfTI image"
 DAMAGED = "It may be truncated or corrupt: copy or download it again."
 
 
+class Image(Protocol):
+    """A map of the brain that can be written."""
+
+    @property
+    def extension(self) -> str:
+        """How its file's name ends."""
+
+    def to_bytes(self) -> bytes:
+        """Return the content of its file."""
+
+
 @dataclass(frozen=True)
 class Volume:
     """A 3D array and its voxel-to-world affine."""
 
     data: Array
     affine: Array
+    extension: ClassVar[str] = ".nii.gz"
 
     def resampled(self, shape: tuple[int, ...], affine: Array) -> Array:
         """Return the nearest voxel's value, by world coordinates, at each voxel of another grid."""

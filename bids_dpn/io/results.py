@@ -71,6 +71,10 @@ class Results:
         """Return the path of a file."""
         return self.folder / subfolder / f"{self.prefix}_{ending}"
 
+    def label_image(self) -> Path | None:
+        """Return the atlas's image, of voxels or of greyordinates, if the analysis had one."""
+        return next((self.folder / "maps").glob(f"{self.prefix}_dseg.*nii*"), None)
+
     def write(self, suffix: str, table: pd.DataFrame) -> None:
         """Write a table with the JSON that describes its columns."""
         described = _descriptions()["common"] | _descriptions()[suffix]

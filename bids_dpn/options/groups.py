@@ -283,6 +283,9 @@ class Running(Options):
     work_dir: Path | None = Field(
         None, description="Where finished fits are kept for resuming. Default: OUTPUT_DIR/work."
     )
+    share_dir: Path | None = Field(
+        None, description="Also write the report, the group tables and the models here, with nothing of any one person."
+    )
     wandb_project: str | None = Field(
         None, description="Send settings and scores, and no participant's data, to this Weights & Biases project."
     )

@@ -78,9 +78,9 @@ def _performance(summary: Summary, tables: Tables) -> Figures:
 
 def _anatomy(results: Results, summary: Summary, tables: Tables) -> Anatomy | None:
     """Read the atlas, if it has an image and anything is to be painted on it."""
-    label_image = results.path("dseg.nii.gz", "maps")
+    label_image = results.label_image()
     anything_found = any(len(rows_where(tables[name], significant=True)) for name in ("moments", "synchrony"))
-    if not (summary.maps and label_image.exists() and (summary.attribution or anything_found)):
+    if not (summary.maps and label_image and (summary.attribution or anything_found)):
         return None
     atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, None)
     return Anatomy(atlas, atlas.views())

@@ -87,7 +87,7 @@ def _write(result: Result, results: Results) -> None:
     for suffix, table in result.tables.items():
         results.write(suffix, table)
     for ending, image in result.maps.items():
-        write_files({results.path(ending, "maps"): image.to_bytes()})
+        write_files({results.path(ending + image.extension, "maps"): image.to_bytes()})
     for name, content in result.files.items():
         if isinstance(content, Path):
             results.adopt(content, name)
