@@ -11,7 +11,7 @@ import pandas as pd
 from bids_dpn.analyses.result import Result
 from bids_dpn.attribution.held_out import Explainers
 from bids_dpn.cohort.target import Target
-from bids_dpn.io.images import Volume
+from bids_dpn.io.images import Image
 
 EXPLAINED_GROUP = "explained_group"
 
@@ -45,7 +45,7 @@ def joined(by_output: list[list[Result]], target: Target) -> list[Result]:
         return by_output[0]
     tables: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
     files: dict[str, bytes | Path] = {}
-    maps: dict[str, Volume] = {}
+    maps: dict[str, Image] = {}
     facts = []
     for level, label, results in zip(target.levels, _file_labels(target.levels), by_output, strict=True):
         for result in results:

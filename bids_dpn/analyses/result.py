@@ -13,8 +13,9 @@ from bids_dpn.io.images import Image
 class Result:
     """An analysis's outputs, which the workflow writes once. A subclass adds what later analyses need.
 
-    `tables` are by suffix, and `maps` by the ending of their file's name, less its extension. `files` are by their path in the analysis
-    folder; each is content, or a finished file of the work folder. `facts` go into summary.json.
+    `tables` are by suffix, and `maps` by the ending of their file's name, less its extension. `files` are by
+    their path in the analysis folder; each is content, or a finished file of the work folder. `facts` go into
+    summary.json.
     """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
