@@ -125,13 +125,11 @@ class _Crops:
 
     def _blend(self, starts: Array, lengths: Array, gains: Array, like: Tensor) -> Tensor:
         """Return the crops packed, (volumes, regions). `starts`, (crops, 2), are rows of the cohort's series."""
-        crop_of_volume = np.repeat(np.arange(len(lengths)), lengths)
-
-        def scaled(which: int) -> Tensor:
-            series = gather(self.cohort.series, starts[:, which], lengths, like)
-            return series.mul_(like.new_tensor(gains[:, which])[crop_of_volume])
-
-        return scaled(0).add_(scaled(1))
+        first, second = (gather(self.cohort.series, of_run, lengths, like) for of_run in starts.T)
+        sizes = lengths.tolist()
+        for crop, other, gain in zip(first.split(sizes), second.split(sizes), like.new_tensor(gains), strict=True):
+            crop.mul_(gain[0]).addcmul_(other, gain[1])
+        return first
 
     def _guide(self, offsets: Array, lengths: Array, classes: Array, aimed: Array) -> Array:
         """Return the attention wanted, (crops, longest): at the evidence in the responding class, flat in the other.
@@ -159,7 +157,7 @@ class _Crops:
 
 
 def train_on_crops(network: DualPathNet, cohort: Cohort, spec: Spec, seed: int) -> None:
-    """Train in place, by AdamW over one cycle. An epoch draws about as many volumes as the cohort has.
+    """Train in place, by AdamW over one cycle. An epoch reads about as many volumes as the cohort has.
 
     Each path has its own classification loss. A second loss, the cross-entropy of the attention with each aimed crop's
     guide, draws attention to the event. Without it the classifier alone would fit the event, and attention stay flat.
@@ -167,7 +165,8 @@ def train_on_crops(network: DualPathNet, cohort: Cohort, spec: Spec, seed: int) 
     crops = _Crops(cohort, seed)
     batch_size = 2 * math.ceil(spec.batch_size / 2)  # even, so that the classes have equal halves
     long_batch_size = 2 * math.ceil(batch_size / 8)  # a quarter as many, and even
-    steps_an_epoch = max(FEWEST_STEPS_AN_EPOCH, int(cohort.lengths.sum()) // (batch_size * CROP))
+    volumes_a_step = 2 * batch_size * CROP  # each crop reads two runs
+    steps_an_epoch = max(FEWEST_STEPS_AN_EPOCH, int(cohort.lengths.sum()) // volumes_a_step)
     steps = spec.max_epochs * steps_an_epoch
     optimizer = torch.optim.AdamW(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, spec.learning_rate, total_steps=steps)

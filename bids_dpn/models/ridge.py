@@ -19,6 +19,8 @@ from bids_dpn.stats.linear import unit
 from bids_dpn.types import Array
 
 PENALTIES = (0.1, 0.3, 0.6, 1, 2, 4, 10)  # in units of a participant's mean squared distance from the mean
+KRYLOV_STEPS = 120
+EXHAUSTED = 1e-10  # the share of a vector that is new to the basis, below which it is rounding error
 
 
 class DualRidge(NamedTuple):
@@ -32,15 +34,36 @@ class DualRidge(NamedTuple):
     inner_scores: Array
 
 
+def _krylov_basis(matrix: Array, start: Array) -> tuple[Array, Array]:
+    """Return orthonormal rows Q that span start, M start, M^2 start and so on, and Q M Q' (Lanczos's method).
+
+    Any smooth function of M, applied to `start`, lies in that span. So its cost grows as the square of the people,
+    where the eigenvectors of M itself would take their cube.
+    """
+    basis, products = np.zeros((2, min(len(start), KRYLOV_STEPS), len(start)))
+    vector = start
+    for step in range(len(basis)):
+        length = np.linalg.norm(vector)
+        for _ in range(2):  # once more for the rounding errors of the first time
+            vector = vector - (basis[:step] @ vector) @ basis[:step]
+        if np.linalg.norm(vector) <= EXHAUSTED * length:
+            break
+        basis[step] = vector / np.linalg.norm(vector)
+        vector = products[step] = matrix @ basis[step]
+    return basis, basis @ products.T
+
+
 def _solve(gram: Array, values: Array, weights: Array, penalties: Array) -> tuple[Array, Array]:
     """Fit weighted people's values, and return the coefficients, (people, penalties), and the intercepts."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     with_mean = gram @ shares
     centred = gram - with_mean - with_mean[:, None] + shares @ with_mean
-    eigenvalues, axes = linalg.eigh(centred * np.outer(roots, roots), check_finite=False, driver="evd")
-    along_axes = axes.T @ (roots * (values - shares @ values))
+    wanted = roots * (values - shares @ values)
+    basis, reduced = _krylov_basis(centred * np.outer(roots, roots), wanted)
+    eigenvalues, rotation = linalg.eigh(reduced, check_finite=False, driver="evd")
+    axes = basis.T @ rotation
     gains = eigenvalues[:, None] / (eigenvalues[:, None] ** 2 + penalties**2)
-    dual = roots[:, None] * (axes @ (gains * along_axes[:, None]))
+    dual = roots[:, None] * (axes @ (gains * (wanted @ axes)[:, None]))
     return dual, shares @ values - with_mean @ dual
 
 

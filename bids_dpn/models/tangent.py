@@ -7,6 +7,7 @@ X is a run of T volumes, log is the matrix logarithm, and W is the inverse squar
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -63,6 +64,7 @@ def tangent(x: Tensor, whitening: Tensor) -> Tensor:
     return _MatrixLog.apply(whitened_covariance)
 
 
+@lru_cache(maxsize=4)
 def _upper_triangle(size: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     """Return the rows and columns of a matrix's upper triangle, and the scale that `flatten` puts on each entry."""
     rows, columns = torch.triu_indices(size, size, device=device)
@@ -72,7 +74,7 @@ def _upper_triangle(size: int, device: torch.device) -> tuple[Tensor, Tensor, Te
 def flatten(matrix: Tensor) -> Tensor:
     """Return the upper triangle, scaled so that dot products are half those of the symmetric matrices."""
     rows, columns, scale = _upper_triangle(len(matrix), matrix.device)
-    return matrix[rows, columns] * scale
+    return matrix.take(rows * len(matrix) + columns) * scale
 
 
 def unflatten(vector: Tensor) -> Tensor:

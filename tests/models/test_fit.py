@@ -87,15 +87,16 @@ def test_evidence_lies_at_an_event_and_is_scant_without_one():
     assert evidence(make_cohort(80, volumes=200, regions=12, effect=0))[0].sum() < 10
 
 
-def test_dual_ridge_equals_scikit_learn(monkeypatch):
+@pytest.mark.parametrize("count", [30, 400])  # the larger has more people than the solver takes steps
+def test_dual_ridge_equals_scikit_learn(monkeypatch, count):
     monkeypatch.setattr(ridge, "PENALTIES", (0.5,))
-    x, labels = np.random.default_rng(0).normal(size=(30, 50)), (np.arange(30) < 8) * 1
-    weights, intercept, _ = ridge.ridge_on_features(x.copy(), make_cohort(30, labels=labels), [])
-    balanced = 15 / np.bincount(labels)[labels]
+    x, labels = np.random.default_rng(0).normal(size=(count, 300)), (np.arange(count) < 8) * 1
+    weights, intercept, _ = ridge.ridge_on_features(x.copy(), make_cohort(count, labels=labels), [])
+    balanced = count / 2 / np.bincount(labels)[labels]
     centred = x - np.average(x, 0, balanced)
     products = centred @ centred.T * np.sqrt(balanced)
     theirs = Ridge((0.5 * x.var(axis=0).sum()) ** 2).fit(products, 2 * labels - 1, balanced)
-    np.testing.assert_allclose(x @ weights + intercept, theirs.predict(products), atol=1e-9)
+    np.testing.assert_allclose(x @ weights + intercept, theirs.predict(products), atol=1e-7)
 
 
 def test_small_training_sets_run_every_epoch_and_large_ones_stop_early():

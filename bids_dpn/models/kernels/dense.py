@@ -3,6 +3,7 @@
 import ctypes
 import platform
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -10,7 +11,14 @@ from torch.nn import functional
 
 FEWEST_PRODUCTS = 2_500_000  # in a smaller matrix product, calling oneDNN costs more than it saves
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # parameters of glibc's mallopt
-_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+CPU_INFO = Path("/proc/cpuinfo")
+
+
+@cache
+def onednn_is_faster() -> bool:
+    """Tell whether to multiply by oneDNN. ``torch.mm`` is faster on Intel's processors, and half as fast on AMD's."""
+    on_amd = CPU_INFO.exists() and "AuthenticAMD" in CPU_INFO.read_text()
+    return on_amd and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @cache
@@ -39,12 +47,9 @@ def _by_onednn(left: Tensor, right: Tensor) -> Tensor:
 
 
 def matmul(left: Tensor, right: Tensor, total: Tensor | None = None) -> Tensor:
-    """Multiply two matrices, or two stacks of them. The products of stacks are added to `total` in place, if given.
-
-    oneDNN is twice as fast as ``torch.mm`` on AMD processors.
-    """
+    """Multiply two matrices, or two stacks of them. The products of stacks are added to `total` in place, if given."""
     n_products = left.shape[-2] * left.shape[-1] * right.shape[-1]
-    use_onednn = _HAS_ONEDNN and n_products >= FEWEST_PRODUCTS and left.is_cpu and left.dtype == torch.float32
+    use_onednn = onednn_is_faster() and n_products >= FEWEST_PRODUCTS and left.is_cpu and left.dtype == torch.float32
     if not use_onednn:
         return left @ right if total is None else total.baddbmm_(left, right)
     if left.ndim == 2:
