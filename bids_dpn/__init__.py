@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from bids_dpn.api.estimator import DualPathClassifier, DualPathRegressor
     from bids_dpn.api.extraction import extract_run
     from bids_dpn.api.findings import find_differences
+    from bids_dpn.api.results import load_results
     from bids_dpn.attribution.gradients import integrated_gradients
     from bids_dpn.models.dualpath import DualPathNet
 
@@ -20,6 +21,7 @@ __all__ = [
     "extract_run",
     "find_differences",
     "integrated_gradients",
+    "load_results",
 ]
 
 _HOMES = {
@@ -29,6 +31,7 @@ _HOMES = {
     "extract_run": "api.extraction",
     "find_differences": "api.findings",
     "integrated_gradients": "attribution.gradients",
+    "load_results": "api.results",
 }
 
 

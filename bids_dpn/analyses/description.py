@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import pandas as pd
+
 from bids_dpn.analyses.facts import MapFacts
-from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.result import Map, Result
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.covariates import is_target
@@ -42,9 +44,11 @@ def describe_sample(sample: Sample, site_column: str | None) -> Result:
     return Result(tables=tables)
 
 
-def describe_atlas(atlas: Parcellation | None) -> Result:
-    """Keep the label image, on which the report paints every map."""
+def describe_atlas(atlas: Parcellation | None, places: pd.DataFrame) -> Result:
+    """Keep the regions' anatomy, and the label image on which the report paints every map."""
+    tables = {"anatomy": places} if len(places) else {}
     if not atlas:
-        return Result()
-    facts = MapFacts(space=atlas.space, in_mni152=atlas.in_mni152)
-    return Result(maps={"dseg": atlas.label_image()}, facts=(facts,))
+        return Result(tables=tables)
+    sidecar: dict[str, object] = {"Description": "Each region's index.", "Table": "anatomy", "Atlas": atlas.name}
+    labels = Map(atlas.label_image, sidecar | {"SpatialReference": atlas.space})
+    return Result(tables=tables, maps={"dseg": labels}, facts=(MapFacts(space=atlas.space, in_mni152=atlas.in_mni152),))

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from bids_dpn.analyses.facts import AttributionFacts
-from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.maps import region_map
+from bids_dpn.analyses.result import Map, Result
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.attribution import regions as tables_of
 from bids_dpn.attribution.held_out import Explainers, explain_cohort, opened
@@ -15,7 +16,6 @@ from bids_dpn.attribution.summaries import Attributions, summarise
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.target import UNLABELLED, Target
 from bids_dpn.execution.executor import Workspace
-from bids_dpn.io.images import Image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +49,14 @@ def _tables(repeats: list[Attributions], regions: pd.DataFrame) -> dict[str, pd.
     return tables | tables_of.connection_tables(first.connections, regions)
 
 
-def _maps(ranked: pd.DataFrame, atlas: Parcellation, target: Target) -> dict[str, Image]:
+def _maps(ranked: pd.DataFrame, atlas: Parcellation, target: Target) -> dict[str, Map]:
     sides = {target.positive: "positive", target.negative: "negative"}
     maps = {}
     for (path, group), part in ranked.groupby(["path", "group"]):
         name = f"path-{path}_group-{sides.get(group, UNLABELLED)}_attribution"
-        maps[name] = atlas.painted(part["attribution"].to_numpy("f4"))
+        description = "Absolute Integrated Gradients summed over time. It describes the model, and is no direction."
+        sidecar = {"Description": description, "Table": "regions", "Path": path, "Group": group}
+        maps[name] = region_map(atlas, part.set_index("index")["attribution"], sidecar)
     return maps
 
 

@@ -1,5 +1,6 @@
 """What was on screen: the task's events, the film's scenes and its ratings, lined up with the scan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -61,11 +62,11 @@ def _check_length(path: Path, seconds: float, onset: float, sample: Sample) -> N
 
 def _scenes(
     sample: Sample, inputs: FilmInputs, options: groups.Film, workspace: Workspace
-) -> tuple[pd.DataFrame | None, list[Path]]:
+) -> tuple[pd.DataFrame | None, Sequence[Path | bytes]]:
     """Return the scenes, from the user's table or from the models, and their keyframes."""
     source = inputs.models or inputs.scenes
     if not options.stimulus or source is None:
-        return inputs.scenes, []
+        return inputs.scenes, inputs.stills
     from bids_dpn.stimulus.annotate import annotate
 
     here = workspace.on_this_machine()

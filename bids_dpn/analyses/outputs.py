@@ -1,6 +1,5 @@
 """Joining what was found for each of several groups, whose outputs of the model are explained one at a time."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_dpn.analyses.result import Result
+from bids_dpn.analyses.maps import file_labels
+from bids_dpn.analyses.result import Map, Result
 from bids_dpn.attribution.held_out import Explainers
 from bids_dpn.cohort.target import Target
-from bids_dpn.io.images import Image
 
 EXPLAINED_GROUP = "explained_group"
 
@@ -26,14 +25,6 @@ def explainers_of(output: int, repeats: Sequence[Explainers]) -> list[Explainers
     return [[tuple(replace(model, output=output) for model in models) for models in repeat] for repeat in repeats]
 
 
-def _file_labels(levels: tuple[str, ...]) -> list[str]:
-    """Return the levels as a file's name can hold them; or their numbers, if that would not tell them apart."""
-    labels = [re.sub("[^a-zA-Z0-9]", "", level)[:24] for level in levels]
-    if all(labels) and len({label.casefold() for label in labels}) == len(levels):
-        return labels
-    return [str(number) for number in range(1, len(levels) + 1)]
-
-
 def _with_class(name: str, label: str) -> str:
     stem, _, suffix = name.rpartition("_")
     return f"{stem}_class-{label}_{suffix}"
@@ -45,9 +36,9 @@ def joined(by_output: list[list[Result]], target: Target) -> list[Result]:
         return by_output[0]
     tables: dict[str, dict[str, pd.DataFrame]] = defaultdict(dict)
     files: dict[str, bytes | Path] = {}
-    maps: dict[str, Image] = {}
+    maps: dict[str, Map] = {}
     facts = []
-    for level, label, results in zip(target.levels, _file_labels(target.levels), by_output, strict=True):
+    for level, label, results in zip(target.levels, file_labels(target.levels), by_output, strict=True):
         for result in results:
             for suffix, table in result.tables.items():
                 tables[suffix][level] = table

@@ -1,12 +1,21 @@
 """What an analysis returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from bids_dpn.analyses.facts import Facts
 from bids_dpn.io.images import Image
+
+
+class Map(NamedTuple):
+    """A brain map and the content of its sidecar. It is only painted when it is written, since an image is large."""
+
+    paint: Callable[[], Image]
+    sidecar: dict[str, object]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +28,6 @@ class Result:
     """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    maps: dict[str, Image] = field(default_factory=dict)
+    maps: dict[str, Map] = field(default_factory=dict)
     files: dict[str, bytes | Path] = field(default_factory=dict)
     facts: tuple[Facts, ...] = ()

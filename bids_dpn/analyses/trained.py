@@ -54,7 +54,12 @@ class TrainedModels:
         """Read the descriptions, and check that the weights load."""
         models = find_models(path)
         folds = [_read_provenance(model) for model in models]
-        for model in models:
+        for model, fold in zip(models, folds, strict=True):
+            if not fold.trained_on.series:
+                raise DataError(
+                    f"{model.path} has no record of the series that it was trained on, so it would score them as held "
+                    "out. Restore the file. To share models without ids, write them with --share-dir."
+                )
             model.load()
         return cls(path, models, folds)
 

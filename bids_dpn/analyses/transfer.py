@@ -143,6 +143,12 @@ def transfer(sample: Sample, loaded: Loaded, trained: TrainedModels, scheme: Sch
         *_covariate_differences(description["Covariates"], cohort.covariates),
         *_response_differences(trained.models[0], each),
     ]
+    if not all(fold.trained_on.participants for fold in trained.folds):
+        notes.append(
+            "These models do not name their training participants. They refuse exact copies of their training series, "
+            "but cannot recognise a relative, another run of the same person, or a run that was cleaned or cut "
+            "differently. Make sure that this cohort has none."
+        )
     if overlap:
         notes.append(
             f"{overlap} participants share an id, a family or a series with the training cohort, and are scored only "

@@ -32,6 +32,7 @@ class Differences:
     synchrony: pd.DataFrame
     edges: pd.DataFrame
     signal: pd.DataFrame
+    means: pd.DataFrame
     facts: FindingsFacts
 
 
@@ -77,9 +78,8 @@ def find_differences(
             "Every finding is one of the target or of that.",
             stacklevel=2,
         )
-    return Differences(
-        **{name: table.drop(columns="run", errors="ignore") for name, table in result.tables.items()}, facts=facts
-    )
+    tables = {name: table.drop(columns="run", errors="ignore") for name, table in result.tables.items()}
+    return Differences(**tables, facts=facts)
 
 
 def _runs(series: Sequence[ArrayLike]) -> list[Array]:

@@ -59,7 +59,7 @@ def quality_reason(run: Mapping[str, Any], limits: groups.Cohort) -> Reason | No
     if run["repaired"] > limits.max_repaired:
         return Reason(Cause.REPAIRED, f"{run['repaired']:.1%}, over {limits.max_repaired:.0%}")
     if run["degrees_of_freedom"] < MIN_DEGREES_OF_FREEDOM:
-        return Reason(Cause.REPAIRED, f"{run['degrees_of_freedom']:.0f} degrees of freedom remain")
+        return Reason(Cause.REPAIRED, f"{max(run['degrees_of_freedom'], 0):.0f} degrees of freedom remain")
     if run["missing_regions"] > limits.max_missing_regions:
         return Reason(Cause.MISSING_REGIONS, f"{run['missing_regions']:.1%}, over {limits.max_missing_regions:.0%}")
     return None

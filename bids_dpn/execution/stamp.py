@@ -15,7 +15,8 @@ from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.io.sidecars import preprocessed_folders
 
 NEVER_READ = {".git", ".datalad", "__pycache__"}
-BESIDE = {".json", ".tsv", ".csv", ".xlsx", ".txt", ".lut", ".ctab", ".safetensors"}  # a named file's companions
+# The companions of a named file.
+BESIDE = {".json", ".tsv", ".csv", ".xlsx", ".txt", ".lut", ".ctab", ".safetensors", ".jpg", ".jpeg", ".png"}
 UNREAD_IN_BIDS = {"figures", "dwi", "fmap", "code", "derivatives", "sourcedata", "freesurfer"}
 
 

@@ -26,10 +26,10 @@ ALL = "**/*"
 _PREFIX = r"task-[^_/]*_atlas-[^_/]*"
 _OUR_NAMES = [
     r"config\.toml|summary\.json|CITATION\.md",
-    r"attribution/sub-[^/]*_atlas-[^_/]*_attribution\.npz",
+    r"attribution/sub-[^/]*_atlas-[^_/]*(_class-[a-zA-Z0-9]+)?_attribution\.npz",
     rf"figures/{_PREFIX}_desc-[a-z0-9]+_figure\.svg",
     r"frames/scene-\d+\.jpg",
-    rf"maps/{_PREFIX}_(dseg|path-[a-z]+_group-[a-z]+_attribution)\.nii\.gz",
+    rf"maps/{_PREFIX}_([a-z]+-[a-zA-Z0-9]+_)*(dseg|attribution|statmap)\.(nii\.gz|dscalar\.nii|dlabel\.nii|json)",
     r"models/fold-\w+\.(json|safetensors)",
 ]
 
@@ -79,7 +79,7 @@ def _record(folder: Path, *patterns: str) -> None:
     write_files({folder / MANIFEST: to_json(_manifest(folder) | _checksums(folder, *patterns))})
 
 
-def _ours(folder: Path, *patterns: str) -> set[str]:
+def our_files(folder: Path, *patterns: str) -> set[str]:
     """Name the files that match these patterns and are as we wrote them."""
     manifest = _manifest(folder)
     return {name for name, value in _checksums(folder, *patterns).items() if manifest.get(name) == value}
@@ -105,7 +105,7 @@ def _keep(path: Path, name: str, folder: Path) -> None:
 @contextmanager
 def rewriting(folder: Path, *patterns: str) -> Iterator[None]:
     """Let the block write the files that match these patterns anew, in place. Edited ones move to kept/ first."""
-    ours = _ours(folder, *patterns)
+    ours = our_files(folder, *patterns)
     for name, path in _files(folder, *patterns).items():
         if name not in ours and _has_our_name(name):
             _keep(path, name, folder)
@@ -117,7 +117,7 @@ def rewriting(folder: Path, *patterns: str) -> Iterator[None]:
 
 def _retire(old: Path, folder: Path) -> None:
     """Move the user's files from a replaced folder into its successor, and remove the rest."""
-    ours = _ours(old, ALL)
+    ours = our_files(old, ALL)
     for name, path in _files(old, ALL).items():
         if name in ours:
             continue

@@ -18,7 +18,8 @@ SUMMARY = "summary.json"
 TEXT = (
     "participant_id group fold site sex level name network system positive negative task region_1 region_2 network_1 "
     "network_2 run higher_in stimulus drivers networks trial_type scenes emotion emotions caption captions labels "
-    "score feature analysis condition name_1 name_2 overall_response not_time_locked contrast explained_group called"
+    "score feature analysis condition name_1 name_2 overall_response not_time_locked contrast explained_group called "
+    "anatomy hemisphere"
 ).split()
 
 # These would be read back as integers where every value is 0 or 1.

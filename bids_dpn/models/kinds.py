@@ -157,7 +157,10 @@ KINDS: dict[str, ModelKind] = {
             "two participants of one class, with crops and attention drawn to any moment at which the training "
             "classes' mean responses differed. Attention is therefore no evidence independent of those means."
         ),
-        constant_names={"members": "bids_dpn.models.fusion:MEMBERS"},
+        constant_names={
+            "members": "bids_dpn.models.fusion:MEMBERS",
+            "fewest_member_steps": "bids_dpn.models.fusion:FEWEST_MEMBER_STEPS",
+        },
     ),
     "dualpath": ModelKind(
         role="network",

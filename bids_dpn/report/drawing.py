@@ -19,6 +19,7 @@ from bids_dpn.io.files import write_files
 from bids_dpn.io.results import Results
 from bids_dpn.report.figures import anatomy, findings, people, performance, time
 from bids_dpn.report.figures.style import styled, to_svg
+from bids_dpn.report.names import CONTROLS
 from bids_dpn.report.outputs import Output, of_the_signal, outputs_of
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, by_contrast, by_film, rows_where
@@ -55,9 +56,6 @@ def _predictions(model: str, target: Target, tables: Tables) -> Figures:
 
 
 def _performance(summary: Summary, tables: Tables) -> Figures:
-    included = rows_where(tables["cohort"], included=True)
-    if len(included.dropna(subset=["mean_fd", "group"])):
-        yield "motion", performance.motion(included, summary.study.levels)
     if not summary.model:
         return
     model, target = summary.model.model, summary.target
@@ -73,14 +71,14 @@ def _performance(summary: Summary, tables: Tables) -> Figures:
     if len(tables["controls"]):
         refitted = tables["controls"].dropna(subset="ci_low")
         if len(refitted):
-            yield "controls", _intervals_by_model(refitted, "control", target, highlighted=f"{model}, original")
+            refitted = refitted.replace({"control": CONTROLS})
+            yield "controls", _intervals_by_model(refitted, "control", target, f"{model}, {CONTROLS['original']}")
 
 
-def _anatomy(results: Results, summary: Summary, tables: Tables) -> Anatomy | None:
+def anatomy_in(results: Results, summary: Summary, tables: Tables) -> Anatomy | None:
     """Read the atlas, if it has an image and anything is to be painted on it."""
     label_image = results.label_image()
-    anything_found = any(len(rows_where(tables[name], significant=True)) for name in ("moments", "synchrony"))
-    if not (summary.maps and label_image and (summary.attribution or anything_found)):
+    if not (summary.maps and label_image and (summary.attribution or len(tables["means"]))):
         return None
     atlas = read_parcellation(summary.study.atlas, summary.maps.space, label_image, None)
     return Anatomy(atlas, atlas.views())
@@ -106,6 +104,13 @@ def _finding_maps(views: list[View], summary: Summary, tables: Tables) -> Figure
             f"moment{moment.moment}",
             findings.region_effects(views, responses, findings.effect_label(summary.target, levels)),
         )
+    conditions = rows_where(tables["conditions"], significant=True)
+    if len(conditions):
+        strongest = conditions.loc[conditions["effect"].abs().idxmax()]
+        keys = strongest.filter(["contrast", "run", "condition"]).dropna()
+        ((levels, rows),) = by_contrast(rows_where(tables["conditions"], **keys), summary.study.levels)
+        figure = findings.region_effects(views, rows, findings.effect_label(summary.target, levels))
+        yield "conditions", figure
     for name, rows, label in _with_findings(summary, tables, "synchrony"):
         strongest_first = rows.sort_values("p_corrected", kind="stable")  # of a region's films
         yield name, findings.region_effects(views, strongest_first, label)
@@ -117,9 +122,9 @@ def _edges(summary: Summary, tables: Tables) -> Figures:
             yield name, findings.edge_effects(rows, label)
 
 
-def _timelines(summary: Summary, tables: Tables) -> Figures:
+def _timelines(summary: Summary, tables: Tables, name: str) -> Figures:
     for number, film in enumerate(by_film(tables, summary.study.levels), 1):
-        yield f"timeline{number}", time.timeline(film, summary.study.lag, summary.unit)
+        yield f"{name}{number}", time.timeline(film, summary.study.lag, summary.unit)
 
 
 def _attribution_maps(brain: Anatomy, output: Output, top: int) -> Figures:
@@ -183,22 +188,27 @@ def _of_output(brain: Anatomy | None, output: Output) -> Figures:
     summary, tables, groups = output.summary, output.tables, output.groups
     if brain and summary.attribution:
         yield from _attribution_maps(brain, output, summary.attribution.top_regions)
-    if output.prefix:
-        yield from _timelines(summary, tables)
+    yield from _timelines(summary, tables, "traces")
     yield from _networks(tables, groups, summary.unit)
     yield from _attention(tables, summary.study.levels, groups)
     yield from _fingerprints(tables, groups, summary.unit)
     yield from _behavior(tables)
 
 
-def analysis_figures(results: Results, summary: Summary, tables: Tables) -> Figures:
-    """Draw every figure that an analysis has the tables for."""
-    yield from _performance(summary, tables)
-    brain = _anatomy(results, summary, tables)
+def signal_figures(brain: Anatomy | None, summary: Summary, tables: Tables) -> Figures:
+    """Draw the figures that need no model."""
+    included = rows_where(tables["cohort"], included=True)
+    if len(included.dropna(subset=["mean_fd", "group"])):
+        yield "motion", performance.motion(included, summary.study.levels)
     if brain:
         yield from _finding_maps(brain.views, summary, tables)
     yield from _edges(summary, tables)
-    yield from _timelines(summary, of_the_signal(summary, tables))
+    yield from _timelines(summary, of_the_signal(tables), "timeline")
+
+
+def model_figures(brain: Anatomy | None, summary: Summary, tables: Tables) -> Figures:
+    """Draw the figures of the prediction, and of what the model uses."""
+    yield from _performance(summary, tables)
     for output in outputs_of(summary, tables):
         for name, figure in _of_output(brain, output):
             yield output.prefix + name, figure
@@ -218,3 +228,10 @@ def save(results: Results, figures: Figures) -> dict[str, Path]:
             paths[name] = results.path(f"desc-{name}_figure.svg", "figures")
             write_files({paths[name]: to_svg(figure)})
     return paths
+
+
+def saved(results: Results) -> dict[str, Path]:
+    """Return the figures that an analysis's folder holds, by name."""
+    before, after = results.path("desc-*_figure.svg").name.split("*")
+    paths = sorted((results.folder / "figures").glob(f"{before}*{after}"))
+    return {path.name.removeprefix(before).removesuffix(after): path for path in paths}

@@ -1,4 +1,4 @@
-"""Placing the film's scenes on the report's timeline and on its moments and events."""
+"""What was on screen, in scan time, where the brain's response to it falls."""
 
 from pathlib import Path
 from typing import Any
@@ -6,35 +6,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_dpn.report.figures.time import MARGINS, extent
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import FilmTables
+from bids_dpn.report.tables import Tables, of_run
 
 Scene = dict[str, Any]
 
 MOST_ON_A_CARD = 4
+MOST_IN_A_SENTENCE = 2
+LONGEST_CAPTION = 80
+BRIEFEST_SHARE = 0.25  # of the longest overlap, for a second scene or event to be named
 
 
-def _keyframe(folder: Path, scene: int) -> Path | None:
-    path = folder / "frames" / f"scene-{scene}.jpg"
-    return path if path.exists() else None
+def _scenes_in_scan_time(summary: Summary, scenes: pd.DataFrame) -> pd.DataFrame:
+    start = scenes["onset"] + summary.options["stimulus_onset"] + summary.study.lag
+    return scenes.assign(start=start, stop=start + scenes["duration"])
 
 
-def scenes_on_timeline(folder: Path, summary: Summary, scenes: pd.DataFrame, films: list[FilmTables]) -> list[Scene]:
-    """Return the rows of the `annotation` table, each with three more keys.
+def events_in_scan_time(summary: Summary, stimuli: pd.DataFrame) -> pd.DataFrame:
+    """Add to the task's events the `start` and `stop` of the response to each."""
+    start = stimuli["onset"] + summary.study.lag
+    return stimuli.assign(start=start, stop=start + stimuli["duration"].fillna(0))
 
-    `frame` is the keyframe's path, or None. `left` and `width` are percentages of the timeline figure's width.
-    """
-    if scenes.empty or not films:
+
+def scenes_of(folder: Path, summary: Summary, scenes: pd.DataFrame) -> list[Scene]:
+    """Return the rows of the `annotation` table, with `start` and `stop`, and the path of each `frame` or None."""
+    if scenes.empty:
         return []
-    timecourse = films[0].course
-    starts = scenes["onset"] + summary.options["stimulus_onset"] + summary.study.lag  # in scan time
-    ends = starts + scenes["duration"]
-    axis_ends = 100 * np.array(MARGINS)
-    left = np.interp(starts, extent(timecourse), axis_ends)
-    right = np.interp(ends, extent(timecourse), axis_ends)
-    frames = [_keyframe(folder, scene) for scene in scenes["scene"]]
-    return scenes.assign(left=left, width=right - left, frame=frames).to_dict("records")
+    frames = [folder / "frames" / f"scene-{scene}.jpg" for scene in scenes["scene"]]
+    table = _scenes_in_scan_time(summary, scenes).assign(frame=[path if path.exists() else None for path in frames])
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _longest_during(stretch: Any, shown: pd.DataFrame, column: str) -> list[str]:
+    """Return the values of a column that were shown for longest during a stretch of the scan."""
+    overlap = np.minimum(shown["stop"], stretch.onset + stretch.duration) - np.maximum(shown["start"], stretch.onset)
+    during = (overlap > 0) | ((overlap == 0) & (shown["start"] == shown["stop"]))  # an event may have no duration
+    seconds = overlap[during].groupby(shown[column]).sum().sort_values(ascending=False, kind="stable")
+    return list(seconds[seconds >= BRIEFEST_SHARE * seconds.max()].index[:MOST_IN_A_SENTENCE])
+
+
+def on_screen(stretch: Any, summary: Summary, tables: Tables) -> list[str]:
+    """Name what a stretch (run, onset, duration) responds to: its scenes' captions, or else the task's events."""
+    names = []
+    if len(tables["annotation"]):
+        names = _longest_during(stretch, _scenes_in_scan_time(summary, tables["annotation"]), "caption")
+    stimuli = of_run(tables["stimuli"], stretch.run if isinstance(stretch.run, str) else "")
+    if not names and len(stimuli):
+        names = _longest_during(stretch, events_in_scan_time(summary, stimuli), "trial_type")
+    return [name.rstrip(".") if len(name) <= LONGEST_CAPTION else name[:LONGEST_CAPTION] + "\u2026" for name in names]
 
 
 def scenes_by_stretch(stretches: pd.DataFrame, number: str, scenes: list[Scene]) -> dict[int, list[Scene]]:
@@ -43,9 +62,9 @@ def scenes_by_stretch(stretches: pd.DataFrame, number: str, scenes: list[Scene])
         return {}
     cards = {}
     for stretch in stretches.to_dict("records"):
-        on_screen = []
+        shown = []
         if pd.notna(stretch["scenes"]):
-            on_screen = [scenes[int(scene) - 1] for scene in stretch["scenes"].split("; ")]
-        longest = sorted(on_screen, key=lambda scene: scene["duration"], reverse=True)[:MOST_ON_A_CARD]
+            shown = [scenes[int(scene) - 1] for scene in stretch["scenes"].split("; ")]
+        longest = sorted(shown, key=lambda scene: scene["duration"], reverse=True)[:MOST_ON_A_CARD]
         cards[stretch[number]] = sorted(longest, key=lambda scene: scene["onset"])
     return cards

@@ -9,7 +9,7 @@ from bids_dpn.cohort.target_groups import OTHERS
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables
 
-NOT_OF_ONE_GROUP = ("metrics", "moments", "signal")
+OF_THE_SIGNAL = ("moments", "signal")
 
 
 @dataclass(frozen=True)
@@ -40,21 +40,20 @@ def outputs_of(summary: Summary, tables: Tables) -> list[Output]:
     """Return each output that was explained."""
     if not summary.attribution:
         return []
+    tables = tables | dict.fromkeys(OF_THE_SIGNAL, pd.DataFrame())
     if not summary.target.is_several:
         return [Output(summary, tables)]
     outputs = []
     for number, level in enumerate(summary.study.levels, 1):
         study = summary.study.model_copy(update={"levels": [level, OTHERS], "positive": level, "negative": OTHERS})
         own = {name: _of_group(table, level) for name, table in tables.items()}
-        own |= {name: pd.DataFrame() for name in NOT_OF_ONE_GROUP}
+        own["metrics"] = pd.DataFrame()
         groups = tables["cohort"]["group"]
         own["cohort"] = tables["cohort"].assign(group=groups.where(groups.isna() | (groups == level), OTHERS))
         outputs.append(Output(replace(summary, study=study), own, f"class{number}x"))
     return outputs
 
 
-def of_the_signal(summary: Summary, tables: Tables) -> Tables:
-    """Return the tables of the main timelines. Several groups' have no room for each output's traces."""
-    if not summary.target.is_several:
-        return tables
+def of_the_signal(tables: Tables) -> Tables:
+    """Return the tables of the findings' timelines, which leave the model out."""
     return tables | {"timecourse": pd.DataFrame(), "events": pd.DataFrame()}

@@ -7,6 +7,8 @@ from bids_dpn.analyses import facts
 from bids_dpn.analyses.findings.facts import FindingsFacts
 from bids_dpn.cohort.target import Target
 
+SHARED = "Shared"
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -26,6 +28,7 @@ class Summary:
     no_events: facts.NoEventsFacts | None
     behavior: facts.BehaviorFacts | None
     film: facts.FilmFacts | None
+    shared: bool  # whether this is the copy that names nobody
 
     @classmethod
     def of(cls, content: dict[str, Any]) -> Self:
@@ -45,6 +48,7 @@ class Summary:
             no_events=facts.NoEventsFacts.within(content),
             behavior=facts.BehaviorFacts.within(content),
             film=facts.FilmFacts.within(content),
+            shared=content.get(SHARED, False),
         )
 
     @property

@@ -41,7 +41,7 @@ class FilmTables:
     stimuli: pd.DataFrame
 
 
-def _of_run(table: pd.DataFrame, run: str) -> pd.DataFrame:
+def of_run(table: pd.DataFrame, run: str) -> pd.DataFrame:
     """Return the rows of one run label, which is "" for runs that have none."""
     if table.empty:
         return table
@@ -73,15 +73,15 @@ def by_film(tables: Tables, levels: list[str]) -> list[FilmTables]:
             moments = rows_where(moments, positive=pair[0], negative=pair[1])
         labels = {run for table in (tables["timecourse"], signals) if len(table) for run in table["run"].fillna("")}
         for label in sorted(labels):
-            signal = _of_run(signals, label)
+            signal = of_run(signals, label)
             film = FilmTables(
                 label=label,
                 levels=pair,
-                course=_course(_of_run(tables["timecourse"], label), signal, tables["screen"]),
+                course=_course(of_run(tables["timecourse"], label), signal, tables["screen"]),
                 signal=signal,
-                moments=_of_run(moments, label),
-                events=_of_run(rows_where(tables["events"], significant=True), label),
-                stimuli=_of_run(tables["stimuli"], label),
+                moments=of_run(moments, label),
+                events=of_run(rows_where(tables["events"], significant=True), label),
+                stimuli=of_run(tables["stimuli"], label),
             )
             films.append(film)
     return films

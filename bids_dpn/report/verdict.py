@@ -7,10 +7,12 @@ import pandas as pd
 from bids_dpn.cohort.exclusions import kinds
 from bids_dpn.cohort.matched_sample import NOT_MATCHED
 from bids_dpn.cohort.missingness import MISSING_PREFIX
+from bids_dpn.cohort.selection import NOT_SELECTED
 from bids_dpn.cohort.target import Target
 from bids_dpn.errors import listing
 from bids_dpn.formats import SPLINE
 from bids_dpn.report.figures.performance import TITLES
+from bids_dpn.report.names import MEASURES, joined, region_labels, variable_name
 from bids_dpn.report.summary import Summary
 from bids_dpn.report.tables import Tables, rows_where
 from bids_dpn.stats.groups import ALPHA
@@ -29,7 +31,7 @@ UNEVEN_EXCLUSION = 0.1  # difference between the shares that the groups lost
 FEW_EXCLUSIONS = 2  # so few can fall unevenly by luck
 
 
-def _lead(metrics: pd.DataFrame, model: str, target: Target) -> pd.Series | None:
+def lead_score(metrics: pd.DataFrame, model: str, target: Target) -> pd.Series | None:
     """Return a model's AUC, or its r, as `value`, `ci_low` and `ci_high`; or None if it has none."""
     rows = rows_where(metrics, model=model, metric=target.scoring.lead)
     if rows.empty or rows["value"].isna().all():
@@ -49,7 +51,7 @@ def answer(summary: Summary, tables: Tables) -> str:
         return ANSWERS_FOR_A_NUMBER[summary.verdict.verdict].format(name=target.name)
     if summary.verdict:
         return ANSWERS[summary.verdict.verdict]
-    lead = _lead(tables["metrics"], summary.model.model, target) if summary.model else None
+    lead = lead_score(tables["metrics"], summary.model.model, target) if summary.model else None
     if lead is None:
         return ""
     return "The groups could be told apart." if _beats_chance(lead["ci_low"], target) else ANSWERS["none"]
@@ -58,7 +60,7 @@ def answer(summary: Summary, tables: Tables) -> str:
 def _score_cautions(metrics: pd.DataFrame, model: str, target: Target) -> Iterator[str]:
     if metrics.empty:  # there is no model, or saved ones scored a cohort that has no labels
         return
-    lead, confounds = _lead(metrics, model, target), _lead(metrics, "confounds", target)
+    lead, confounds = lead_score(metrics, model, target), lead_score(metrics, "confounds", target)
     if lead is None and target.is_number:
         yield "No fold holds three people whose values differ, so there is no r."
     elif lead is None:
@@ -79,9 +81,10 @@ def _differ_in(summary: Summary, what: str) -> str:
 def _confound_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
     withheld = set(summary.study.covariates) - set(summary.model.covariates_used) if summary.model else set()
     for variable in rows_where(demographics, confounded=True)["variable"]:
-        caution = f"The groups are confounded with {variable}, which alone nearly separates them."
+        name = MEASURES.get(variable, variable)
+        caution = f"The groups are confounded with {name}, which alone nearly separates them."
         if summary.target.is_number:
-            caution = f"The target, {summary.study.target}, is confounded with {variable}, which nearly determines it."
+            caution = f"The target, {summary.study.target}, is confounded with {name}, which nearly determines it."
         caution += " The brain may differ for that reason."
         if variable in withheld:
             caution += " It was not given to the model."
@@ -95,16 +98,16 @@ def _difference_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterat
     names = [name for name in ("age", "sex", "site") if name in differing.to_numpy() and name not in the_target]
     if not names:
         return
-    caution = _differ_in(summary, listing(names))
+    caution = _differ_in(summary, joined(names))
     if summary.findings:
         unadjusted = [name for name in names if name not in summary.findings.findings_adjusted_for]
-        caution += f" No test adjusts for {listing(unadjusted)}." if unadjusted else " The tests adjust for that."
+        caution += f" No test adjusts for {joined(unadjusted)}." if unadjusted else " The tests adjust for that."
     yield caution
 
 
 def _findings_cautions(summary: Summary) -> Iterator[str]:
     if summary.findings and summary.findings.inseparable_confounds:
-        confounds = " or ".join(summary.findings.inseparable_confounds)
+        confounds = " or ".join(MEASURES.get(name, name) for name in summary.findings.inseparable_confounds)
         yield (
             f"Adjusting for {confounds} would leave nothing to compare. Every finding in the signal is therefore one "
             f"of {summary.study.target} or {confounds}."
@@ -129,18 +132,20 @@ def _motion_cautions(summary: Summary, tables: Tables) -> Iterator[str]:
         yield caution
 
 
-def _data_cautions(summary: Summary, demographics: pd.DataFrame) -> Iterator[str]:
+def _data_cautions(summary: Summary, tables: Tables) -> Iterator[str]:
+    demographics, labels = tables["demographics"], region_labels(tables["anatomy"])
     variables = demographics["variable"]
     of_filler = variables.str.startswith(MISSING_PREFIX) | variables.isin(["missing_regions", "filled_volumes"])
     uneven = variables[of_filler & (demographics["p"] < ALPHA)]
     if len(uneven):
-        caution = _differ_in(summary, f"which data are missing ({listing(uneven.str.replace('_', ' '), 6)})")
+        described = (variable_name(variable, labels) for variable in uneven)
+        caution = _differ_in(summary, f"which data are missing ({listing(described, 3)})")
         if summary.training:
             caution += " A model can see that, so compare it with the confounds baseline, which sees it too."
         yield caution
     if summary.study.copies:
-        copies = listing((" = ".join(runs) for runs in summary.study.copies), 6)
-        yield f"Some scans stand under several ids ({copies}). No split separates them, but they count more than once."
+        copies = "" if summary.shared else f" ({listing((' = '.join(runs) for runs in summary.study.copies), 6)})"
+        yield f"Some scans stand under several ids{copies}. No split separates them, but they count more than once."
     if summary.study.repair == SPLINE:
         yield (
             "These series were made by bids_dpn 0.1.0, whose cubic splines distort repaired volumes. "
@@ -152,7 +157,7 @@ def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
     if "label" not in people:  # a number has no groups to lose
         return
     screened = people.dropna(subset=["label", "mean_fd"])
-    screened = screened[kinds(screened["reason"].astype(str)) != NOT_MATCHED]
+    screened = screened[~kinds(screened["reason"].astype(str)).isin([NOT_MATCHED, NOT_SELECTED])]
     excluded = (~screened["included"]).sum()
     share_lost = 1 - screened.groupby("group")["included"].mean()
     if excluded > FEW_EXCLUSIONS and share_lost.max() - share_lost.min() > UNEVEN_EXCLUSION:
@@ -168,7 +173,7 @@ def cautions(summary: Summary, tables: Tables) -> list[str]:
         *_confound_cautions(summary, tables["demographics"]),
         *_difference_cautions(summary, tables["demographics"]),
         *_motion_cautions(summary, tables),
-        *_data_cautions(summary, tables["demographics"]),
+        *_data_cautions(summary, tables),
         *_exclusion_cautions(tables["cohort"]),
     ]
     if summary.transfer:
@@ -178,7 +183,7 @@ def cautions(summary: Summary, tables: Tables) -> list[str]:
 
 def path_cautions(paths: pd.DataFrame, metrics: pd.DataFrame, target: Target) -> dict[str, str]:
     """Return a warning, by the path's name, for each path of the model whose maps should not be trusted."""
-    confounds = _lead(metrics, "confounds", target)
+    confounds = lead_score(metrics, "confounds", target)
     about = target.name if target.is_number else "the groups"
     warnings = {}
     for row in paths.to_dict("records"):

@@ -1,7 +1,6 @@
 """A film's scene table and keyframes, cached by the film's content and the models."""
 
 import hashlib
-import io
 import logging
 from itertools import pairwise
 from pathlib import Path
@@ -14,11 +13,11 @@ from bids_dpn.execution.cache import code_key, is_intact, seal
 from bids_dpn.io.files import digest, read_json, to_json, write_files
 from bids_dpn.models.devices import torch_threads
 from bids_dpn.stimulus import emotions, hub, video
+from bids_dpn.stimulus.stills import thumbnail
 from bids_dpn.types import Array
 
 log = logging.getLogger(__name__)
 
-THUMBNAIL = 360  # pixels
 TABLE = "scenes.json"
 
 ModelsOrScenes: TypeAlias = tuple[Path, Path | None] | pd.DataFrame
@@ -59,14 +58,6 @@ def _scenes(footage: video.Footage, models: ModelsOrScenes, device: str, threads
         return _labelled(footage, embedder, captioner, device)
 
 
-def _thumbnail(frame: bytes) -> bytes:
-    image = video.picture(frame)
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    buffer = io.BytesIO()
-    image.save(buffer, "jpeg", quality=75)
-    return buffer.getvalue()
-
-
 def _cache_key(film: Path, models: ModelsOrScenes) -> str:
     with film.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
@@ -86,7 +77,7 @@ def _store(folder: Path, table: pd.DataFrame, footage: video.Footage, *, frames:
     if frames:
         for index, scene in enumerate(table.itertuples()):
             keyframe = footage.frames[footage.nearest(scene.onset, scene.onset + scene.duration)]
-            files[_keyframe_path(folder, index)] = _thumbnail(keyframe)
+            files[_keyframe_path(folder, index)] = thumbnail(video.picture(keyframe))
     write_files(files | {folder / TABLE: to_json(table.astype(object).to_dict("list"))})
     seal(folder / TABLE)
     if files:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.errors import DataError, listing
-from bids_dpn.io.files import unescaped
+from bids_dpn.io.files import require, unescaped
 from bids_dpn.io.numbers import checked_numbers, to_numbers
 from bids_dpn.io.tables import read_table, simplified
 
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 TIME = ("onset", "time", "seconds", "time_s")
 SCENE_COLUMNS = ["onset", "duration", "cluster", "emotion", "valence", "caption", "labels"]
+STILLS = (".jpg", ".jpeg", ".png")
 OVERLAP = 0.02  # seconds that rounding may cause
 NOT_RATINGS = {*map(simplified, TIME), *"rater duration offset frame volume tr index row unnamed0".split()}
 SUMMARIES = {"mean", "average", "median", "sd", "std", "se", "sem"}  # of the raters beside them
@@ -43,6 +44,20 @@ def read_scenes(path: Path) -> pd.DataFrame:
             "Shorten that one's duration."
         )
     return table
+
+
+def read_stills(path: Path) -> list[Path]:
+    """Return the pictures beside a scene table that its column `frame` names, in order of time."""
+    names = _read(path).sort_values("onset").get("frame", pd.Series()).fillna("").astype(str)
+    is_picture = names.str.lower().str.endswith(STILLS)
+    if not is_picture.any():
+        return []
+    if not is_picture.all() or names.str.contains(r"[/\\]").any():
+        raise DataError(
+            f"{path}: the column frame must name a JPEG or PNG file in that table's own folder for every scene. "
+            "Complete it, or remove it."
+        )
+    return [require(path.with_name(name)) for name in names]
 
 
 def _rating_columns(path: Path, table: pd.DataFrame) -> list[str]:

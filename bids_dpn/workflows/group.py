@@ -15,6 +15,7 @@ from bids_dpn.analyses.description import describe_atlas, describe_sample
 from bids_dpn.analyses.explanation import Explanation, explain
 from bids_dpn.analyses.film import Screen, associate_ratings, describe_screen
 from bids_dpn.analyses.forecast import exclusions, forecast
+from bids_dpn.analyses.maps import located
 from bids_dpn.analyses.outputs import explainers_of, joined
 from bids_dpn.analyses.performance import cross_validate, permutation_test
 from bids_dpn.analyses.provenance import model_files
@@ -22,6 +23,7 @@ from bids_dpn.analyses.result import Result
 from bids_dpn.analyses.severity import relate_severity, scored_groups, warn_of_few_scores
 from bids_dpn.analyses.signal import find_signal_differences
 from bids_dpn.analyses.transfer import transfer
+from bids_dpn.atlas.anatomy import anatomy_of
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.errors import require_extra
 from bids_dpn.evaluation.engine import Engine
@@ -37,7 +39,9 @@ from bids_dpn.options.config import Config
 from bids_dpn.report.group import write_comparison, write_report
 from bids_dpn.series.loading import Loaded
 from bids_dpn.workflows.planning import Plan, default_name, plan_analyses
+from bids_dpn.workflows.preview import Preview
 from bids_dpn.workflows.sampling import sample_of, screen_plan
+from bids_dpn.workflows.sharing import check_sharing, share_analysis, share_comparison
 from bids_dpn.workflows.tracking import track
 from bids_dpn.workflows.writing import describe_study, prefix_of, write_results
 
@@ -55,13 +59,14 @@ def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace:
 
     yield describe_study(plan, sample, loaded, config, workspace.device)
     yield describe_sample(sample, config.site_column)
-    yield describe_atlas(loaded.atlas)
+    places = anatomy_of(sample.regions, loaded.atlas)
+    yield describe_atlas(loaded.atlas, places)
     screen = describe_screen(sample, plan.film, config.only(groups.Film), workspace)
     yield screen
 
     # When, where and in which direction does the signal differ?
     findings = find_signal_differences(sample, screen, seed)
-    yield findings
+    yield located(findings, places, loaded.atlas, sample.cohort.target)
 
     # Can the brain predict the target?
     performance, predictions, explainers = None, None, []
@@ -86,7 +91,8 @@ def steps(plan: Plan, sample: Sample, loaded: Loaded, config: Config, workspace:
             explanation = explain(part, of_output, ig_steps, workspace, plan.source.atlas_name, loaded.atlas)
             attributions.append(explanation.attributions)
             scored_in = scored_groups(sample, config.behavior_groups)
-            by_output.append([explanation, *_test_explanation(plan, part, explanation, screen, scored_in, config)])
+            results = [explanation, *_test_explanation(plan, part, explanation, screen, scored_in, config)]
+            by_output.append([located(result, places, loaded.atlas, part.cohort.target) for result in results])
         yield from joined(by_output, sample.cohort.target)
 
     # Does the prediction hold up?
@@ -129,9 +135,13 @@ def _analyse(plan: Plan, dataset: Dataset, config: Config, workspace: Workspace)
         screened = screen_plan(plan, config, workspace.executor)
         sample = sample_of(plan, screened, dataset)
         prefix = prefix_of(plan.source.task, plan.source.atlas_name)
-        write_results(plan.folder, prefix, steps(plan, sample, screened.loaded, config, workspace))
+        preview = Preview.of(plan.folder, dataset.work)
+        results = steps(plan, sample, screened.loaded, config, workspace)
+        write_results(plan.folder, prefix, results, preview.write if config.trains else None)
         log.info("Writing the report.")
-        page = write_report(plan.folder)
+        page = write_report(plan.folder, signal_is_drawn=config.trains)
+        preview.remove()
+        share_analysis(plan.folder, config.only(groups.Running))
     if config.wandb_project:
         track(config.wandb_project, plan.folder.name, Results.open(plan.folder), dataset.work)
     return screened.exit_code, page
@@ -165,7 +175,15 @@ def _compare(plans: list[Plan], config: Config) -> Path:
     comparison = compare_analyses({name: Results.open(path) for name, path in analyses.items()})
     with locked(folder):
         write_results(folder, prefix_of(tasks, first.source.atlas_name), [comparison])
-        return write_comparison(folder, analyses)
+        page = write_comparison(folder, analyses)
+        share_comparison(folder, analyses, config.only(groups.Running))
+    return page
+
+
+def _rebuild(folder: Path, config: Config) -> Path:
+    page = write_report(folder)
+    share_analysis(folder, config.only(groups.Running))
+    return page
 
 
 def _analyse_all(plans: list[Plan], dataset: Dataset, config: Config) -> list[tuple[int, Path]]:
@@ -178,13 +196,14 @@ def _analyse_all(plans: list[Plan], dataset: Dataset, config: Config) -> list[tu
 
 def run_group(dataset: Dataset, config: Config) -> tuple[int, list[Path]]:
     """Run the group level. Return the exit code and the reports."""
+    check_sharing(dataset, config)
     if config.reports_only and config.analysis_name and max(len(config.task_id), len(config.segments)) < 2:
-        return 0, [write_report(dataset.output / "group" / config.analysis_name)]
+        return 0, [_rebuild(dataset.output / "group" / config.analysis_name, config)]
     if config.wandb_project:
         require_extra("--wandb-project", "tracking", "wandb")
     plans = plan_analyses(dataset, config)
     if config.reports_only:
-        outcomes = [(0, write_report(plan.folder)) for plan in plans]
+        outcomes = [(0, _rebuild(plan.folder, config)) for plan in plans]
     elif config.dry_run:
         for plan in plans:
             _dry_run(plan, config)

@@ -24,7 +24,7 @@ def _stamp(dataset: Dataset, config: Config) -> Stamp:
 def run_group_unless_done(dataset: Dataset, config: Config) -> tuple[int, list[Path]]:
     """Return the group level's exit code and reports."""
     stamp = None
-    if not (config.dry_run or config.reports_only or config.wandb_project):
+    if not (config.dry_run or config.reports_only or config.wandb_project or config.share_dir):
         stamp = _stamp(dataset, config)
         if pages := stamp.finished():
             log.info("Nothing has changed since this command last ran.")

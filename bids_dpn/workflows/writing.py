@@ -1,12 +1,13 @@
 """Writing an analysis's results, with the options that repeat it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from bids_dpn.analyses.facts import StudyFacts, flattened
+from bids_dpn.analyses.facts import Facts, StudyFacts, flattened
+from bids_dpn.analyses.findings.run import Findings
 from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.assembly import Sample
 from bids_dpn.cohort.target import Target
@@ -23,7 +24,7 @@ from bids_dpn.version import __version__
 from bids_dpn.workflows.earlier import keep_earlier_results
 from bids_dpn.workflows.planning import Plan
 
-NOT_SAVED = NO_EFFECT | {"config_file", "reports_only", "dry_run", "wandb_project"}
+NOT_SAVED = NO_EFFECT | {"config_file", "reports_only", "dry_run", "wandb_project", "share_dir"}
 
 
 def prefix_of(task: str, atlas: str) -> str:
@@ -86,8 +87,10 @@ def describe_study(plan: Plan, sample: Sample, loaded: Loaded, config: Config, d
 def _write(result: Result, results: Results) -> None:
     for suffix, table in result.tables.items():
         results.write(suffix, table)
-    for ending, image in result.maps.items():
+    for ending, (paint, sidecar) in result.maps.items():
+        image = paint()
         write_files({results.path(ending + image.extension, "maps"): image.to_bytes()})
+        write_files({results.path(f"{ending}.json", "maps"): to_json(sidecar)})
     for name, content in result.files.items():
         if isinstance(content, Path):
             results.adopt(content, name)
@@ -95,13 +98,25 @@ def _write(result: Result, results: Results) -> None:
             write_files({results.folder / name: content})
 
 
-def write_results(folder: Path, prefix: str, steps: Iterable[Result]) -> None:
-    """Write each result as it comes, into a new folder that replaces the locked `folder` once all are there."""
-    facts = []
+def write_results(
+    folder: Path, prefix: str, steps: Iterable[Result], after_findings: Callable[[Results], None] | None = None
+) -> None:
+    """Write each result as it comes, into a new folder that replaces the locked `folder` once all are there.
+
+    `after_findings` is given the new folder as soon as it holds the findings.
+    """
+    facts: list[Facts] = []
+
+    def write_summary(results: Results) -> dict[str, Any]:
+        summary = RESULTS.stamped({"Prefix": prefix} | flattened(facts))
+        write_files({results.folder / SUMMARY: to_json(summary)})
+        return summary
+
     with replacing(folder, prefix, page_of(folder)) as results:
         for result in steps:
             _write(result, results)
-            facts += list(result.facts)
-        summary = RESULTS.stamped({"Prefix": prefix} | flattened(facts))
-        write_files({results.folder / SUMMARY: to_json(summary)})
-        keep_earlier_results(folder, summary)
+            facts += result.facts
+            if after_findings and isinstance(result, Findings):
+                write_summary(results)
+                after_findings(results)
+        keep_earlier_results(folder, write_summary(results))

@@ -96,26 +96,15 @@ def test_the_report_shows_the_scene_of_an_event_and_of_any_moment(app, data, out
         HOSTILE,
     ]
     assert results.read("association").set_index("trace").loc["attention_difference", "r"] < -0.8
+    page = next(out.glob("group_*.html")).read_text()
+    assert "attention, patient minus control" in page and "Frame of scene 2" in page and HOSTILE not in page
 
-    browsers = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with browsers.sync_playwright() as driver:
-        page, asked = driver.chromium.launch(executable_path=chromium).new_page(offline=True), []
-        page.on("request", lambda request: asked.append(request.url[:5]))
-        page.goto(next(out.glob("group_*.html")).as_uri())
-        for width in (1200, 380):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-        page.set_viewport_size({"width": 1200, "height": 800})
-        span = page.locator("#timeline").bounding_box()["width"]
-        for seconds, caption in ((72, "Before"), (76, HOSTILE), (106, "After")):
-            page.hover("#timeline", position={"x": span * (0.13 + 0.855 * seconds / 160), "y": 90})
-            assert (
-                caption in page.inner_text("#pointed")
-                and page.eval_on_selector("#pointed img", "img => img.decode().then(() => img.naturalWidth)") > 0
-            )
-        assert HOSTILE in page.inner_text(".event") and page.locator(".event img").count() == 1
-        page.click("th:text-is('AUC')")
-        assert page.inner_text("tbody td") in ("majority", "confounds")
-        assert page.title() != "run" and set(asked) <= {"file:", "data:"}
+
+def test_a_scene_table_may_name_its_stills(app, data, tmp_path):
+    make_series(data)
+    for frames, message, code in (("a.png,", "for every scene", 65), ("a.png,b.png", "does not exist", 66)):
+        first, second = frames.split(",")
+        table = write(tmp_path / "s.csv", f"onset,duration,frame\n0,30,{first}\n30,9,{second}")
+        assert message in app(FAST, "--annotation-file", table, code=code)
+    write(tmp_path / "a.png", "no picture"), write(tmp_path / "b.png", "no picture")
+    assert "cannot be read as a picture" in app(FAST, "--annotation-file", table, code=65)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_dpn.analyses.findings import film, held_out, responses, search, weights
+from bids_dpn.analyses.findings import film, held_out, power, responses, search, weights
 from bids_dpn.analyses.findings.columns import Comparison, as_correlations, corrected
 from bids_dpn.analyses.findings.conditions import by_source, compare_conditions, regressors
 from bids_dpn.analyses.findings.design import DRAWS, Contrast, Design, contrasts_of, inseparable_in
@@ -23,6 +23,7 @@ from bids_dpn.analyses.result import Result
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.target_number import TESTED_WITHIN
 from bids_dpn.stats.groups import ALPHA
+from bids_dpn.stats.power import POWER
 
 OVER_TIME = ("moments", "responses", "conditions", "synchrony")
 OF_EDGES = ("edges", "networkedges")
@@ -60,11 +61,13 @@ def find_in_signal(
     films, skipped = _testable_films(contrasts, adjust_motion)
     tables: dict[str, pd.DataFrame] = {}
     expression: Expression = {}
+    detectable: dict[str, float | None] = {}
 
     pickings = _pick_moments(films)
     shares = _shares_differing(pickings)
     if pickings:
         tables, expression = timeline_tables(pickings, regions)
+        detectable["moments"] = power.detectable_response(pickings)
     elif films:
         skipped |= dict.fromkeys(["moments", "responses"], "too few people have data at any one time")
     del pickings  # they hold as much as half the series, which the edges of a large cohort need room for
@@ -78,6 +81,7 @@ def find_in_signal(
         table = corrected(of_kind)
         tables[name] = table if name == "conditions" else as_correlations(table)
         expression |= expression_in(name, of_kind, table)
+        detectable[name] = power.detectable_in(of_kind)
 
     facts = FindingsFacts(
         findings_adjusted_for=list(dict.fromkeys(name for design in designs for name in design.adjusted_for)),
@@ -87,6 +91,7 @@ def find_in_signal(
         findings_draws=draws,
         findings_constants=_constants(),
         skipped_findings=skipped,
+        detectable_effects=detectable,
         share_differing=shares,
         differs_throughout=[label for label, share in shares.items() if share > MOST_OF_THE_FILM],
     )
@@ -174,4 +179,6 @@ def _constants() -> dict[str, Any]:
         "head_start": responses.HEAD_START,
         "motion_windows": [list(window) for window in film.MOTION_WINDOWS],
         "held_out_splits": held_out.SPLITS,
+        "power": POWER,
+        "power_window": power.WINDOW,
     }

@@ -1,4 +1,4 @@
-"""The tables of what differs when: `moments`, `responses`, and the `signal` that the report draws."""
+"""The tables of what differs when: `moments`, `responses`, and the `signal` and `means` that the report draws."""
 
 from collections.abc import Sequence
 
@@ -9,19 +9,19 @@ from bids_dpn.analyses.findings.columns import VERDICT, known_mean
 from bids_dpn.analyses.findings.expression import Expression, expression_of, named
 from bids_dpn.analyses.findings.film import FilmSeries
 from bids_dpn.analyses.findings.held_out import Halves
+from bids_dpn.analyses.findings.means import MeanResponse, mean_responses, means_table
 from bids_dpn.analyses.findings.moments import Moment, Picking
 from bids_dpn.analyses.findings.overall import overall_response
 from bids_dpn.analyses.findings.responses import find_responses
 from bids_dpn.analyses.findings.yardstick import Yardstick
 from bids_dpn.stats.groups import ALPHA
-from bids_dpn.types import Array
 
 DRAWN_REGIONS = 3
 TIMING = ["run", "onset", "duration"]
 
 
 def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], Expression]:
-    """Return the three tables, and each person's expression of the significant moments.
+    """Return the four tables, and each person's expression of the significant moments.
 
     Moments are numbered from the strongest. If none is significant, that one is listed.
     """
@@ -32,6 +32,7 @@ def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> tuple
     responses = find_responses(moments, pickings).join(regions, on="region")
     responses["significant"] = responses["p_corrected"] <= ALPHA
     halves = {picking.search.series: Halves(picking) for picking in pickings if picking.moments[0].significant}
+    means = {picking.search.series: mean_responses(picking.search.series) for picking in pickings}
     rows, signals, expression = [], [], {}
     for number, moment in enumerate(moments, 1):
         listed = responses[responses["moment"] == number]
@@ -41,12 +42,13 @@ def timeline_tables(pickings: Sequence[Picking], regions: pd.DataFrame) -> tuple
             expression[named(f"moment {number}", moment.search.series.design)] = _expression(moment, listed)
         rows.append({"moment": number, **_describe(moment, listed, held_out, pickings[0].yardstick)})
         drawn = listed.head(DRAWN_REGIONS if moment.significant else 1)
-        signals.append(_signal(moment.search.series, drawn))
+        signals.append(_signal(moment.search.series, means[moment.search.series], drawn))
     naming = moments[0].search.series.design.naming
     tables = {
         "moments": pd.DataFrame(rows).astype({"overall_response": "str"}),
         "responses": responses[["moment", *naming, *TIMING, *regions.columns, *VERDICT]],
         "signal": pd.concat(signals, ignore_index=True),
+        "means": means_table(means, regions["index"]),
     }
     return tables, expression
 
@@ -74,25 +76,12 @@ def _describe(moment: Moment, responses: pd.DataFrame, held_out: float, yardstic
     }
 
 
-def _signal(series: FilmSeries, responses: pd.DataFrame) -> pd.DataFrame:
+def _signal(series: FilmSeries, means: dict[str, MeanResponse], responses: pd.DataFrame) -> pd.DataFrame:
     """Return each group's mean, and its standard error, at every volume in the regions of these responses."""
-    values = series.read(regions=responses["region"].to_numpy())
+    regions = responses["region"].to_numpy()
     volumes = pd.DataFrame({"run": series.label, "volume": series.volumes, "time": series.times.round(6)})
     volumes = volumes.assign(**series.design.naming)
     table = volumes.merge(responses[["moment", "index", "name"]], how="cross")
-    for name, members in series.design.groups.items():
-        families = series.design.model.membership[:, members]
-        mean, error = _mean_and_error(values[members].reshape(members.sum(), -1), families)
-        table[f"mean_{name}"], table[f"se_{name}"] = mean, error
+    for side, (mean, error) in means.items():
+        table[f"mean_{side}"], table[f"se_{side}"] = mean[:, regions].ravel(), error[:, regions].ravel()
     return table
-
-
-def _mean_and_error(values: Array, membership: Array) -> tuple[Array, Array]:
-    """Return the mean of each column of (people, columns), and its standard error with families as the units."""
-    known = ~np.isnan(values)
-    count = known.sum(axis=0)
-    families = (membership @ known > 0).sum(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.nansum(values, axis=0) / count
-        squares = ((membership @ np.where(known, values - mean, 0)) ** 2).sum(axis=0)
-        return mean, np.where(families > 1, np.sqrt(squares * families / (families - 1)) / count, np.nan)

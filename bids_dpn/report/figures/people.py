@@ -77,6 +77,6 @@ def plsc(component: pd.Series, weights: pd.DataFrame, scores: pd.DataFrame) -> F
         of_side = weights[weights["side"] == side]
         stable = of_side["bootstrap_ratio"].abs() > STABLE_RATIO
         axes.barh(range(len(of_side)), of_side["weight"], color=np.where(stable, POSITIVE, GREY))
-        axes.set_yticks(range(len(of_side)), of_side["name"].str[:22], size=7)
+        axes.set_yticks(range(len(of_side)), of_side["name"].str[-30:], size=7)
         axes.set(title=title, xlabel="Weight", ylim=(bars - 0.4, -0.6))
     return figure

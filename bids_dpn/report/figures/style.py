@@ -19,8 +19,10 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],  # the first is measured; the second is as wide
     "font.size": 9,
     "legend.frameon": False,
+    "svg.fonttype": "none",  # text stays text, for a drawing program to edit
     "svg.hashsalt": "bids_dpn",  # the same figure gives the same bytes
     "text.parse_math": False,  # a $ in a user's label stays a $
 }

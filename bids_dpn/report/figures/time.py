@@ -1,6 +1,5 @@
 """Figures of when the groups differ."""
 
-import textwrap
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +27,7 @@ TRACES = {
     "rating": Trace("Rating\n(z, ± SD)", 0.8),
     "fd": Trace("Motion\n(FD, mm)", 0.7),
 }
-MARGINS = 0.13, 0.985  # fixed, so that the page can lay the film's scenes over the axes
+MARGINS = 0.13, 0.985
 MODEL_TRACES = ("attention", "t", "attribution")
 MOMENT_SHADE, EVENT_SHADE = "#f0e442", "#b9c4ce"
 RESPONSE_INCHES = 1.2
@@ -110,7 +109,7 @@ def _shade(all_axes: list[Axes], stretches: pd.DataFrame, label: str, prefix: st
     for stretch in stretches.to_dict("records"):
         start, stop = stretch["onset"], stretch["onset"] + stretch["duration"]
         name = f"{prefix}{stretch[label]}"
-        top.text((start + stop) / 2, 1.02, name, ha="center", size=8, transform=top.get_xaxis_transform())
+        top.text((start + stop) / 2, 0.98, name, ha="center", va="top", size=8, transform=top.get_xaxis_transform())
         for axes in all_axes:
             axes.axvspan(start, stop, color=colour, alpha=0.4, linewidth=0, zorder=-1)
 
@@ -132,11 +131,12 @@ def _response(axes: Axes, region: pd.DataFrame, levels: list[str]) -> None:
         mean, margin = region[f"mean_{side}"], BAND_ERRORS * region[f"se_{side}"]
         axes.fill_between(times, mean - margin, mean + margin, color=colour, alpha=0.2, linewidth=0)
         axes.plot(times, mean, color=colour, linewidth=1.1, label=level)
-    axes.set(ylabel=f"{textwrap.fill(region['name'].iloc[0][:30], 15)}\n(SD)")
+    axes.set(ylabel="Signal (SD)")
+    axes.set_title(region["label"].iloc[0][:90], size=8, loc="left", pad=2)
 
 
 def timeline(film: FilmTables, lag: float, unit: str) -> Figure:
-    """Show one film: the groups' mean responses with their moments, the model's traces, and what was on screen."""
+    """Show one film: the groups' mean responses with their moments, or the model's traces; and what was on screen."""
     regions = _leading_regions(film.signal)
     traces = [name for name in TRACES if film.course.filter(regex=f"^{name}(_|$)").notna().any(axis=None)]
     trial_types = _commonest_trial_types(film.stimuli)
@@ -145,7 +145,7 @@ def timeline(film: FilmTables, lag: float, unit: str) -> Figure:
         heights.append(0.25 + 0.13 * len(trial_types))
     height = 1.0 + sum(heights)
     figure = Figure((WIDTH, height))
-    layout = {"left": MARGINS[0], "right": MARGINS[1], "bottom": 0.45 / height, "top": 1 - 0.5 / height, "hspace": 0.25}
+    layout = {"left": MARGINS[0], "right": MARGINS[1], "bottom": 0.45 / height, "top": 1 - 0.5 / height, "hspace": 0.3}
     grid = figure.subplots(len(heights), squeeze=False, sharex=True, height_ratios=heights, gridspec_kw=layout)
     all_axes = list(grid[:, 0])
     for axes, region in zip(all_axes, regions, strict=False):
@@ -176,7 +176,7 @@ def presence(table: pd.DataFrame, levels: list[str]) -> Figure:
         rows, columns = np.nonzero(marks.to_numpy())
         axes.scatter(columns, rows, marker="s", s=45, color=colour)
         axes.set_xticks(range(marks.shape[1]), [name.removeprefix("event_") for name in marks], size=7)
-        axes.set_yticks(range(len(regions)), regions["name"], size=7)
+        axes.set_yticks(range(len(regions)), regions["name"].str[-44:], size=7)
         axes.set(title=level, xlabel="Event", xlim=(-0.6, marks.shape[1] - 0.4), ylim=(len(regions) - 0.4, -0.6))
     return figure
 

@@ -10,17 +10,15 @@ from typing import Any
 import pandas as pd
 
 from bids_dpn.analyses.facts import TrainingFacts
-from bids_dpn.cohort.exclusions import left_out
-from bids_dpn.cohort.matching import LARGEST_DIFFERENCE
-from bids_dpn.cohort.resampling import needs_resampling
-from bids_dpn.errors import listing
 from bids_dpn.models.kinds import KINDS
 from bids_dpn.report.figures.performance import TITLES
+from bids_dpn.report.names import MODELS, in_words, joined
 from bids_dpn.report.summary import Summary
-from bids_dpn.report.tables import Tables, rows_where
+from bids_dpn.report.tables import Tables
 from bids_dpn.report.text.extraction import extraction_text, named_atlas
-from bids_dpn.report.text.findings import findings_methods, in_words
+from bids_dpn.report.text.findings import findings_methods
 from bids_dpn.report.text.numerals import cardinal, fraction
+from bids_dpn.report.text.sample import sample_methods
 from bids_dpn.stats.groups import ALPHA
 
 CONTROLS = {
@@ -42,71 +40,16 @@ def _series(summary: Summary) -> str:
     if study.cleaning and study.repair:
         return extraction_text(study.cleaning, study.atlas, study.repair)
     return (
-        f"Ready-made series of {study.regions} regions of {named_atlas(study.atlas)} were z-scored "
-        f"and analysed with bids_dpn {study.software_version}."
+        f"The mean series of {study.regions} regions of {named_atlas(study.atlas)}, which had been extracted and "
+        f"cleaned beforehand, were z-scored and analysed with bids_dpn {study.software_version}."
     )
 
 
-def _screening(options: dict[str, Any], runs: pd.DataFrame) -> str:
-    """Name the limits that runs had to meet, except those that could be checked for no run."""
-    if options["skip_qc"]:
-        return "Nobody was excluded for motion or coverage."
-    rules = {
-        "mean_fd": f"mean framewise displacement over {options['max_mean_fd']:g} mm",
-        "repaired": f"over {options['max_repaired']:.0%} of volumes repaired",
-        "missing_regions": f"over {options['max_missing_regions']:.0%} of regions missing",
-    }
-    included = rows_where(runs, included=True)
-    applied = []
-    for measure, rule in rules.items():
-        if runs[measure].isna().all():
-            continue
-        if included[measure].isna().any():
-            applied.append(f"{rule} (where known)")
-        else:
-            applied.append(rule)
-    return f"Runs were screened for {', and for '.join(applied)}."
-
-
-def _question(summary: Summary, included: pd.DataFrame) -> Iterator[str]:
-    study = summary.study
-    if summary.target.is_number:
-        values = included["value"].dropna()
-        spread = f"n = {len(values)}"
-        if len(values) > 1:
-            spread += f"; mean {values.mean():.3g}, SD {values.std():.3g}, range {values.min():g} to {values.max():g}"
-        yield f"We related {study.target} ({spread}) to brain activity in task {study.task}."
-        return
-    first, *others = (f"{level} (n = {len(rows_where(included, group=level))})" for level in study.levels)
-    yield f"We compared {study.target} = {first} with {' and with '.join(others)} in task {study.task}."
-    for level, pooled in study.pooled.items():
-        yield f"The group {level} pooled the levels {listing(pooled, 50)}."
-    if study.cut_from:
-        yield f"The groups were ranges of {in_words(study.cut_from)}, which was therefore not treated as a confound."
-    if matched_on := summary.options.get("match"):
-        yield (
-            f"The groups were matched one to one on {in_words(matched_on)}: exactly on categories, and on numbers by "
-            "the least total distance within the largest subsample in which every standardised difference was under "
-            f"{LARGEST_DIFFERENCE:g}. Matched participants shared a fold."
-        )
-
-
-def _cohort(summary: Summary, people: pd.DataFrame, runs: pd.DataFrame) -> Iterator[str]:
-    study = summary.study
-    yield from _question(summary, rows_where(people, included=True))
-    for segment in summary.options["segments"]:
-        yield f"Only volumes {segment} were used, z-scored again."
-    yield _screening(summary.options, runs)
-    if not people["included"].all():
-        yield left_out(people.fillna({"reason": ""}))
-    used = rows_where(runs, included=True)
-    resampled = sum(needs_resampling(tr, study.repetition_time) for tr in used["repetition_time"])
-    if resampled:
-        yield f"{resampled} of the {len(used)} runs were resampled to a repetition time of {study.repetition_time:g} s."
-    else:
-        yield f"The repetition time was {study.repetition_time:g} s."
-    if summary.model and used["participant_id"].duplicated().any():
-        yield f"Each participant's {_score(summary)}s were averaged over runs."
+def _anatomy(summary: Summary, tables: Tables) -> Iterator[str]:
+    if summary.maps and summary.maps.in_mni152 and summary.study.atlas != "Brainnetome" and len(tables["anatomy"]):
+        approximate = tables["anatomy"]["anatomy"].str.startswith("near ").any()
+        by = "the nearest centres" if approximate else "overlap with the gyri"
+        yield f"Regions were named by {by} of the Brainnetome atlas [@brainnetome]."
 
 
 def _settings(spec: dict[str, Any], options: dict[str, Any], metric: str) -> str:
@@ -150,7 +93,10 @@ def _classifier(summary: Summary, paths: pd.DataFrame) -> Iterator[str]:
         yield "One was trained for each group against the others, and their probabilities were scaled to sum to one."
     if "response" in set(paths.get("path", [])):
         yield "One more path was ridge regression on the series, less the training mean and whitened across regions."
-    yield f"Its covariates were: {listing(model.covariates_used, 50)}."
+    if model.covariates_used:
+        yield f"Besides the series, it was given {in_words(model.covariates_used)}."
+    else:
+        yield "It was given no covariates."
     if summary.transfer:
         yield (
             f"No network was fitted on this cohort: {model.folds} saved fold models each scored the participants "
@@ -188,11 +134,11 @@ def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
         small = "r, for the sizes of the folds" if summary.target.is_number else "the AUC, for the sizes of the classes"
         intervals += f", widened for the dependence between folds and, for {small}"
     yield f"{intervals}."
-    baselines = [name for name in predictions["model"].unique() if name != model.model]
+    baselines = [MODELS.get(name, name) for name in predictions["model"].unique() if name != model.model]
     if baselines:
         yield (
-            f"Baselines ({listing(baselines, 20)}) [@sklearn] ran on the same folds, and were compared by the "
-            "corrected resampled t-test [@nadeau] with Holm's correction."
+            f"On the same folds, the model was compared with {joined(baselines)} [@sklearn], by the corrected "
+            "resampled t-test [@nadeau] with Holm's correction."
         )
     if options["permutations"]:
         among = "among people with alike confounds" if summary.verdict else "within site"
@@ -201,7 +147,7 @@ def _evaluation(summary: Summary, predictions: pd.DataFrame) -> Iterator[str]:
             "and by family."
         )
     if summary.controls and summary.controls.controls:
-        yield f"Controls were: {'; '.join(CONTROLS[name] for name in summary.controls.controls)}."
+        yield f"We checked the prediction by {'; by '.join(CONTROLS[name] for name in summary.controls.controls)}."
 
 
 def _verdict(summary: Summary) -> Iterator[str]:
@@ -222,11 +168,13 @@ def _attribution(summary: Summary) -> Iterator[str]:
     attribution = summary.attribution
     if attribution is None:
         return
+    is_ensemble = summary.model and "fewest_member_steps" in summary.model.model_constants
+    among = ", shared among the ensemble's members" if is_ensemble else ""
     attributed = "logit of each group" if summary.target.is_several else _score(summary)
     yield (
         f"Each participant's {attributed} was attributed to regions and volumes by Integrated Gradients [@ig] "
-        f"(zero baseline, {summary.options['ig_steps']} Gauss-Legendre steps for the neural paths), using only models "
-        "that had not trained on them."
+        f"(zero baseline, {summary.options['ig_steps']} Gauss-Legendre steps for the neural paths{among}), using only "
+        "models that had not trained on them."
     )
     if attribution.not_time_locked:
         yield (
@@ -291,12 +239,12 @@ def _behavior(summary: Summary, plsc: pd.DataFrame, severity: pd.DataFrame) -> I
         among = f"Given {summary.study.target}"
     if len(severity):
         yield (
-            f"{among}, {listing(options['behavior'], 50)} were related to any held-out prediction, and to each "
+            f"{among}, {joined(options['behavior'])} were related to any held-out prediction, and to each "
             "participant's expression of the findings, by partial correlation given the confounds, with FDR correction."
         )
     if summary.attribution and options["behavior"]:
         yield (
-            f"{among}, {listing(options['behavior'], 50)} were related to fingerprints by Spearman "
+            f"{among}, {joined(options['behavior'])} were related to fingerprints by Spearman "
             "correlation and to the top regions' attribution by partial correlation, with FDR correction."
         )
     if summary.behavior and len(plsc):
@@ -327,17 +275,15 @@ def _film(summary: Summary) -> Iterator[str]:
         yield "Continuous ratings were z-scored within rater and averaged."
     if "ratings_file" in options and summary.attribution:
         yield "Their correlation with the model's group time courses was tested against circular shifts."
-    yield (
-        f"The film began {options['stimulus_onset']:g} s into the scan, and was aligned with a lag of "
-        f"{summary.study.lag:g} s."
-    )
+    began = f"{options['stimulus_onset']:g} s into the scan" if options["stimulus_onset"] else "with the scan"
+    yield f"The film began {began}, and was aligned with a lag of {summary.study.lag:g} s."
 
 
 def group_text(summary: Summary, tables: Tables) -> list[str]:
     """Describe an analysis, in paragraphs. A part that did not run yields no sentence."""
     paragraphs = [
-        [_series(summary)],
-        [*_cohort(summary, tables["cohort"], tables["runs"])],
+        [_series(summary), *_anatomy(summary, tables)],
+        [*sample_methods(summary, tables["cohort"], tables["runs"])],
         [*findings_methods(summary, tables)],
         [*_classifier(summary, tables["paths"])],
         [*_evaluation(summary, tables["predictions"]), *_verdict(summary)],

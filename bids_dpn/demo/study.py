@@ -1,7 +1,6 @@
-"""A small simulated fMRIPrep study with a planted effect. It needs no download."""
+"""A small simulated fMRIPrep study with a planted effect."""
 
 import logging
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from scipy.cluster.vq import kmeans2, vq
 
 from bids_dpn.atlas.views import template
 from bids_dpn.cohort.timing import LAG
+from bids_dpn.demo.film import write_film
 from bids_dpn.errors import UsageError, listing
 from bids_dpn.io.files import read_json, to_json, to_tsv, write_files
 from bids_dpn.io.images import Volume
@@ -27,16 +27,18 @@ SPACE = "MNI152NLin2009cAsym"
 PAIRS, PLANTED_PAIRS = 24, 3  # of regions, left and right
 VOLUMES, TR = 120, 2.0
 EVENT = slice(50, 60)  # the volumes in which patients respond
+SCENE = {"onset": EVENT.start * TR - LAG, "duration": (EVENT.stop - EVENT.start) * TR}  # that they respond to
 ATLAS_MM, BOLD_MM = 2, 8  # voxel sizes
 HEAD_RADIUS = 50  # mm, to turn a movement into a rotation
 
 
 @dataclass(frozen=True)
 class Simulated:
-    """Where the study lies, and the regions that hold its effect."""
+    """Where the study, its atlas and its film's table of scenes lie, and the regions that hold its effect."""
 
     root: Path
     atlas: Path
+    scenes: Path
     planted: list[str]
 
 
@@ -164,12 +166,11 @@ def _describe_study(root: Path, people: pd.DataFrame, planted: list[str]) -> Non
         "DatasetType": "derivative",
         "GeneratedBy": [{"Name": "simulation"}],
     }
-    scene = {"onset": EVENT.start * TR - LAG, "duration": (EVENT.stop - EVENT.start) * TR, "trial_type": "planted"}
     write_files(
         {
             root / "dataset_description.json": to_json(description),
             root / "participants.tsv": to_tsv(people),
-            root / "task-film_events.tsv": to_tsv(pd.DataFrame([scene])),
+            root / "task-film_events.tsv": to_tsv(pd.DataFrame([SCENE]).assign(trial_type="planted")),
             root / "README": f"Simulated data. The patients' effect is planted in: {listing(planted)}.\n",
         }
     )
@@ -208,8 +209,5 @@ def simulate_study(root: Path, participants: int = 48, seed: int = 0) -> Simulat
         signal = _signal(rng, film_response, confounds, patient=person.group == "patient")
         _write_run(root, person.participant_id, _bold(rng, signal, labels), mask, confounds)
     log.info("The effect is planted in %s.", listing(planted))
-    return Simulated(root, stem.with_suffix(".nii.gz"), planted)
-
-
-if __name__ == "__main__":  # python -m bids_dpn.demo FOLDER [PARTICIPANTS] only writes the study
-    simulate_study(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    scenes = write_film(root / "stimuli", SCENE["onset"], SCENE["duration"])
+    return Simulated(root, stem.with_suffix(".nii.gz"), scenes, planted)
