@@ -100,8 +100,8 @@ def screen(people: pd.DataFrame, runs: pd.DataFrame, limits: groups.Cohort) -> t
 
 
 def kinds(reasons: pd.Series) -> pd.Series:
-    """Return the part of each reason before its colon."""
-    return reasons.str.partition(":")[0] if len(reasons) else reasons
+    """Return the part of each reason before its colon. Where there is no reason, that is ''."""
+    return reasons.astype(object).fillna("").map(lambda reason: reason.partition(":")[0])
 
 
 def left_out(people: pd.DataFrame) -> str:

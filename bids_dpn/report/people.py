@@ -31,7 +31,7 @@ class People:
 
 def _flow(people: pd.DataFrame, levels: list[str]) -> list[dict[str, Any]]:
     excluded = rows_where(people, included=False)
-    by_reason = list(excluded.groupby(kinds(excluded["reason"].astype(str))))
+    by_reason = list(excluded.groupby(kinds(excluded["reason"])))
     by_reason.sort(key=lambda step: step[0] != NOT_SELECTED)
     steps = []
     for name, members in [("seen", people), *by_reason, ("analysed", rows_where(people, included=True))]:
@@ -44,7 +44,7 @@ def listed(summary: Summary, tables: Tables, output: Path) -> People:
     """Sort the people of an analysis. Their quality pages, if any, lie in `output`."""
     people, runs = tables["cohort"], tables["runs"]
     flow = _flow(people, [] if summary.target.is_number else summary.study.levels)
-    reasons = kinds(people["reason"].fillna("").astype(str))
+    reasons = kinds(people["reason"])
     selected = int((reasons != NOT_SELECTED).sum())
     if summary.shared:
         return People(flow, selected, people.head(0), runs.head(0), runs.head(0), [])

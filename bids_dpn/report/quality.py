@@ -74,7 +74,7 @@ def write_page(output: Path, subject: str, limits: groups.Cohort | None = None) 
 
 def link_to_report(report: Path, title: str, people: pd.DataFrame) -> None:
     """Say on the quality page of each of these people, with a link, what a report's analysis made of them."""
-    selected = people[kinds(people["reason"].fillna("").astype(str)) != NOT_SELECTED]
+    selected = people[kinds(people["reason"]) != NOT_SELECTED]
     for person in selected.itertuples():
         page = report.with_name(f"{person.participant_id}.html")
         if not page.is_file():

@@ -157,7 +157,7 @@ def _exclusion_cautions(people: pd.DataFrame) -> Iterator[str]:
     if "label" not in people:  # a number has no groups to lose
         return
     screened = people.dropna(subset=["label", "mean_fd"])
-    screened = screened[~kinds(screened["reason"].astype(str)).isin([NOT_MATCHED, NOT_SELECTED])]
+    screened = screened[~kinds(screened["reason"]).isin([NOT_MATCHED, NOT_SELECTED])]
     excluded = (~screened["included"]).sum()
     share_lost = 1 - screened.groupby("group")["included"].mean()
     if excluded > FEW_EXCLUSIONS and share_lost.max() - share_lost.min() > UNEVEN_EXCLUSION:

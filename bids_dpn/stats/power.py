@@ -20,7 +20,8 @@ def detectable_effect(model: Model, half_width: float, threshold: float) -> floa
     """Return the d, or the partial r, whose z would pass a `threshold`. Without an effect, it has this 95% interval.
 
     The variance of z comes from the families' scores, which an effect inflates: z = t / sqrt(1 + t^2 / families). So a
-    threshold may be out of reach for a few families, and the effect is then infinite.
+    threshold may be out of reach for a few families, and the effect is then infinite. Tests that shrink their
+    variances have more power than this says, most of all in small samples.
     """
     weights = model.membership @ residuals(model.tested, model.nuisance) ** 2
     families = weights.sum() ** 2 / (weights**2).sum()

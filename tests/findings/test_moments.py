@@ -132,3 +132,11 @@ def test_a_long_response_does_not_hide_a_brief_one_in_other_regions():
 def test_windows_are_scored_by_all_regions_by_one_sign_and_by_the_largest():
     z = np.array([[3.0, 0.5], [-4, -1], [2.5, 1], [1, 0]])
     np.testing.assert_allclose(window_scores(z), [[19.25, 0], [12, 0], [4, 1]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_very_strong_response_has_its_whole_length_and_is_no_response_throughout(seed):
+    runs = np.random.default_rng(seed).normal(size=(60, 80, 4))
+    runs[:30, 42:50, 0] += 3
+    moments = analyse(cohort_of(runs))[0]["moments"]
+    assert moments[["onset", "duration"]].iloc[0].tolist() == [84, 16] and moments["overall_response"].isna().all()

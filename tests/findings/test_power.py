@@ -3,10 +3,12 @@ import pytest
 
 from bids_dpn.analyses.findings.columns import compare, corrected
 from bids_dpn.analyses.findings.design import Design
+from bids_dpn.analyses.findings.edges import connectivity
 from bids_dpn.analyses.findings.means import mean_responses
 from bids_dpn.analyses.findings.power import detectable_in
 from bids_dpn.cohort.target_number import Number
 from tests.findings.made_up import analyse, cohort_of, confounds_of, film_series, halves, noise, regions_of
+from tests.helpers import needs_shared, real_series
 
 COLUMNS = 200
 
@@ -29,7 +31,7 @@ def design_of(labels, target=None, families=None):
     ],
     ids=["small", "large", "unequal", "twins", "number"],
 )
-def test_the_detectable_effect_is_found_about_four_times_in_five(labels, target, families):
+def test_the_detectable_effect_is_found_four_times_in_five_and_a_smaller_one_is_not(labels, target, families):
     design, rows = design_of(labels, target, families)
     rng = np.random.default_rng(1)
 
@@ -39,12 +41,26 @@ def test_the_detectable_effect_is_found_about_four_times_in_five(labels, target,
 
     effect = detectable_in([compare(drawn(), design, rows)])
     slope = effect / np.sqrt(1 - effect**2) / labels.std() if target else effect
+    assert power(drawn, slope * labels, design, rows) >= 0.7 > power(drawn, 0.6 * slope * labels, design, rows)
+
+
+def power(drawn, effect, design, rows):
     found = []
-    for _ in range(25):
+    for _ in range(20):
         values = drawn()
-        values[:, :6] += slope * labels[:, None]
-        found += corrected([compare(values, design, rows)])["significant"][:6].tolist()
-    assert 0.7 <= np.mean(found) <= 0.95
+        planted = slice(None, None, len(rows) // 6)
+        values[:, planted] += effect[:, None] * values[:, planted].std(axis=0)
+        found += corrected([compare(values, design, rows)])["significant"][planted].tolist()
+    return np.mean(found)
+
+
+@needs_shared
+def test_it_is_found_as_often_in_real_connectivity():
+    edges = connectivity(cohort_of([run[:, :20] for run in real_series("abide", 100)]))
+    design, rows = design_of(halves(100))
+    rng, rows = np.random.default_rng(0), rows[: edges.shape[1]]
+    effect = detectable_in([compare(rng.permutation(edges), design, rows)])
+    assert 0.7 <= power(lambda: rng.permutation(edges), effect * halves(100), design, rows) <= 0.95
 
 
 def test_the_detectable_response_is_found_and_half_of_it_is_not():

@@ -70,7 +70,7 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(analysed, page):
 def test_the_report_warns_and_describes_what_ran(page):
     assert "confounded with age" in page and "It was not given to the model" in page
     assert "Head motion is unknown" in page
-    assert "Its covariates were: site." in page and "2 stratified folds" in page
+    assert "Besides the series, it was given site." in page and "2 stratified folds" in page
 
 
 def test_the_target_is_not_called_a_confound(page):
@@ -111,8 +111,8 @@ def test_a_comparison_links_its_analyses_and_leaves_its_results_alone(copy, out,
     path = write_comparison(both.folder, {"film": first, "rest": second})
     text = path.read_text()
     assert path == page_of(both.folder) == out / "group_both.html"
-    assert '<a href="./group_first.html">film</a>, <a href="./group_second.html">rest</a>' in text
-    assert ("<td>rest</td><td>24</td><td>dualpath</td>" in text) == ("image/svg" in text) == labelled
+    assert '<a href="./group_first.html">film</a>' in text and '<a href="./group_second.html#edges">' in text
+    assert (">24</td><td>dualpath</td>" in text) == ("image/svg" in text) == labelled
     assert {
         file: content
         for file, content in snapshot(both.folder).items()

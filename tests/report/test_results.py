@@ -8,7 +8,7 @@ import pytest
 from bids_dpn import load_results
 from bids_dpn.errors import AppError
 from bids_dpn.evaluation import engine
-from tests.helpers import LABELS, QUICK, ROOT, make_people, make_run, make_series, make_study, page_in, write
+from tests.helpers import LABELS, QUICK, make_people, make_run, make_series, make_study, page_in, write
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -38,10 +38,11 @@ def test_every_tested_map_holds_its_table_and_says_what_it_is(app, data, out):
     assert not [name for name in load_results(out).maps if "path-" in name]
 
 
-def test_load_results_opens_a_release_and_says_what_is_not_there(tmp_path):
-    (summary,) = (ROOT / "tests/stored/v1").rglob("summary.json")
-    results = load_results(str(summary.parent))
-    assert len(results.metrics) and "metrics" in repr(results)
+def test_load_results_says_what_is_not_there(app, data, out, tmp_path):
+    make_series(data, task="rest")
+    app("group --model none")
+    results = load_results(str(out))
+    assert len(results.edges) == 15 and "edges" in repr(results) and not results.maps
     with pytest.raises(AttributeError, match="no table moments"):
         _ = results.moments
     with pytest.raises(AppError, match="holds no results"):
@@ -79,7 +80,7 @@ def test_the_report_counts_those_who_were_not_selected_and_names_only_failures(a
 
 def test_quality_pages_say_whether_a_run_passed_and_link_to_and_from_the_report(app, data, out):
     atlas = make_study(data, 10)
-    make_run(data, "sub-02_task-film", fd=dict.fromkeys(range(5, 75, 2), 0.9))
+    make_run(data, "sub-02_task-film", fd=np.where(np.arange(80) % 3 == 1, 0.9, 0.1))
     app("participant --atlas", atlas)
     passed, failed = (out / "sub-01.html").read_text(), (out / "sub-02.html").read_text()
     assert "passes the quality checks" in passed and 'class="failure"' not in passed

@@ -76,7 +76,7 @@ def test_a_new_model_needs_only_its_entry(monkeypatch):
     kind = replace(KINDS["dualpath"], methods="{heads} heads of {width}", training_methods="It took {epochs}.")
     monkeypatch.setitem(KINDS, "new", kind)
     text = methods(Spec=SPEC | {"model": "new"}, ModelConstants={"heads": 2}, EarlyStopping=[])
-    assert "was two heads of 4. Its covariates were: sex, site. It took 3 to 5 epochs." in text
+    assert "was two heads of 4. Besides the series, it was given sex and site. It took 3 to 5 epochs." in text
 
 
 @pytest.mark.parametrize(
@@ -88,11 +88,11 @@ def test_a_new_model_needs_only_its_entry(monkeypatch):
         ({"skip_qc": True}, {}, "Nobody was excluded for motion or coverage."),
         ({"event_correction": "none"}, {}, "at p < 0.05, without correction."),
         ({"caption_model": "none"}, {}, "over 30 prompts. The film began 2 s into the scan"),
-        ({}, {"runs": runs(mean_fd=[0.1, nan])}, "over 0.5 mm (where known), and for"),
+        ({}, {"runs": runs(mean_fd=[0.1, nan])}, "over 0.5 mm (where known), for"),
         ({}, {"runs": runs(mean_fd=nan)}, "screened for over 10% of volumes repaired"),
         ({}, {"runs": runs([2.0, 2.0001])}, "The repetition time was 2 s."),
         ({}, {"runs": runs([2.0, 2.5, 2.0])}, "1 of the 3 runs were resampled to a repetition time of 2 s."),
-        ({}, {"cohort": cohort(lost_patients=3)}, "patient (n = 17) with control (n = 20)"),
+        ({}, {"cohort": cohort(lost_patients=3)}, "patient (n = 17) with those for whom it was control (n = 20)"),
     ],
 )
 def test_the_text_follows_the_options_and_the_tables(options, changed_tables, expected):

@@ -54,7 +54,7 @@ def test_without_a_verdict_the_brain_gets_no_credit(scores, expected):
         ({"metrics": metrics(dualpath=(0.6, nan))}, [CHANCE]),
         ({"metrics": metrics(dualpath=(0.8, 0.7), confounds=(0.8, 0.6))}, [NO_GAIN]),
         ({"demographics": demographics(["sex"])}, [CONFOUNDED.format("sex")]),
-        ({"demographics": demographics(["mean_fd"])}, [CONFOUNDED.format("mean_fd")]),
+        ({"demographics": demographics(["mean_fd"])}, [CONFOUNDED.format("mean framewise displacement")]),
         ({"demographics": demographics(["age"])}, [CONFOUNDED.format("age") + " It was not given to the model."]),
         (
             {"cohort": cohort(lost_patients=1, mean_fd=[nan] * 3 + [0.1] * 37)},

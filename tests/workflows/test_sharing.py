@@ -29,7 +29,7 @@ def test_the_shared_copy_names_nobody_and_holds_the_groups_results(app, data, ou
     (copy,) = (data / "sub-02").rglob("*.tsv")
     shutil.copy(next((data / "sub-01").rglob("*.tsv")), copy)
     table = write(tmp_path / "private/more.tsv", people[["participant_id", "iq"]].rename(columns={"iq": "srs"}))
-    selection = "--include participant_id!=sub-28 age>0 --fold-column batch --behavior srs --phenotype-file"
+    selection = "--include family_id!=Smith13 age>0 --fold-column batch --behavior srs --phenotype-file"
     app(f"group {QUICK} {selection}", table, "--share-dir", tmp_path / "shared")
 
     private, shared = everything_in(out / "group") + page_in(out), everything_in(tmp_path / "shared")

@@ -144,8 +144,9 @@ class Picking:
 def _best_box(trace: Array, window: Array, taken: Array) -> tuple[int, int]:
     """Fit a box to a rise in a time course, and return its first step and the one after its last.
 
-    That is about the rise's width at half its height. The box overlaps the window, reaches at most the window's length
-    beyond it, and holds no step that is `taken`.
+    That is about the rise's width at half its height. The box overlaps the window, and holds no step that is `taken`.
+    It reaches at most the window's length beyond it, unless it is still growing there: z levels off in a very strong
+    response, whose strongest window may then be a small part of it.
     """
     sums = np.concatenate([[0], trace.cumsum()])
     taken_before = np.concatenate([[0], taken.cumsum()])
@@ -156,7 +157,11 @@ def _best_box(trace: Array, window: Array, taken: Array) -> tuple[int, int]:
     allowed = (stops > starts) & (taken_before[stops] == taken_before[starts])
     fits = (sums[stops] - sums[starts]) / np.sqrt((stops - starts).clip(1))
     row, column = np.unravel_index(np.where(allowed, fits, -np.inf).argmax(), fits.shape)
-    return int(starts[row, 0]), int(stops[column])
+    box = np.array([starts[row, 0], stops[column]])
+    is_growing = box[0] == first - reach or box[1] == last + reach
+    if is_growing and box[1] - box[0] > reach:
+        return _best_box(trace, box, taken)
+    return int(box[0]), int(box[1])
 
 
 def _prominence(trace: Array, moment: Moment) -> float:

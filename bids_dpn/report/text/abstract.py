@@ -45,11 +45,16 @@ def _with_size(place: str, effect: float, target: Target) -> str:
     return f"{opening}{_size(effect, target)})"
 
 
+def _verb(effect: float, target: Target) -> str:
+    if target.is_number:
+        return "rose" if effect > 0 else "fell"
+    return "was higher" if effect > 0 else "was lower"
+
+
 def _direction(effect: float, levels: list[str], target: Target) -> str:
     """Say which way an effect goes, as the verb of a sentence."""
-    if target.is_number:
-        return f"{'rose' if effect > 0 else 'fell'} with {target.name}"
-    return f"was {'higher' if effect > 0 else 'lower'} in the {levels[0]} group than in the {levels[1]} group"
+    where = f"with {target.name}" if target.is_number else f"in the {levels[0]} group than in the {levels[1]} group"
+    return f"{_verb(effect, target)} {where}"
 
 
 def _differed(target: Target) -> str:
@@ -166,28 +171,26 @@ def _hub(edges: pd.DataFrame) -> str:
     return f" Of these pairs, {counts.iloc[0]} have one end {_in(counts.index[0])}."
 
 
+def _strongest(name: str, findings: pd.DataFrame, target: Target) -> str:
+    """End a sentence that counts these findings with the place and the size of the largest."""
+    largest = findings.loc[findings["effect"].abs().idxmax()]
+    lead_in = ", most strongly" if len(findings) > 1 else ":"
+    return f"{lead_in} {_with_size(_place(name, largest), largest['effect'], target)}."
+
+
 def _found(name: str, tests: pd.DataFrame, levels: list[str], target: Target) -> str:
     """Give the commoner direction of one contrast's findings, its largest effect, and how many went the other way."""
     measure, rows = MEASURES[name]
     significant = rows_where(tests, significant=True)
     higher = significant["effect"] > 0
-    mostly_higher = higher.mean() > 0.5
-    usual, opposite = significant[higher == mostly_higher], significant[higher != mostly_higher]
-    largest = usual.loc[usual["effect"].abs().idxmax()]
-    sentence = (
-        f"{_capitalised(measure)} {_direction(largest['effect'], levels, target)} "
-        f"in {len(usual):,} of {tests['p_corrected'].count():,} {rows}{', most strongly' if len(usual) > 1 else ':'} "
-        f"{_with_size(_place(name, largest), largest['effect'], target)}."
-    )
+    sign = 1 if higher.mean() > 0.5 else -1
+    usual, opposite = significant[sign * significant["effect"] > 0], significant[sign * significant["effect"] < 0]
+    share = f"{len(usual):,} of {tests['p_corrected'].count():,} {rows}"
+    sentence = f"{_capitalised(measure)} {_direction(sign, levels, target)} in {share}{_strongest(name, usual, target)}"
     if name == "edges":
         sentence += _hub(usual)
     if len(opposite):
-        other_way = ("fell", "was lower") if mostly_higher else ("rose", "was higher")
-        largest = opposite.loc[opposite["effect"].abs().idxmax()]
-        sentence += (
-            f" It {other_way[not target.is_number]} in {len(opposite):,}{', most strongly' if len(opposite) > 1 else ':'} "
-            f"{_with_size(_place(name, largest), largest['effect'], target)}."
-        )
+        sentence += f" It {_verb(-sign, target)} in {len(opposite):,}{_strongest(name, opposite, target)}"
     return sentence
 
 

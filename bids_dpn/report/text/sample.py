@@ -63,7 +63,7 @@ def _criteria(include: list[str]) -> str:
 
 def _selection(summary: Summary, people: pd.DataFrame) -> Iterator[str]:
     """Say who was selected, and how many of those were left out for each reason."""
-    counts = kinds(people["reason"].dropna().astype(str)).value_counts()
+    counts = kinds(people["reason"].dropna()).value_counts()
     selected = len(people) - counts.get(NOT_SELECTED, 0)
     if selected < len(people):
         criteria = f" whose {_criteria(summary.options['include'])}" if summary.options.get("include") else ""
