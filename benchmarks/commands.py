@@ -17,22 +17,23 @@ APP = "-m bids_dpn"
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _SPAWN = (
     "import os, subprocess, sys; job = subprocess.Popen(sys.argv[1:]); _, code, used = os.wait4(job.pid, 0); "
-    "print(code, used.ru_maxrss)"
+    "print(code, used.ru_maxrss, used.ru_utime + used.ru_stime)"
 )
 
 
 class Cost(NamedTuple):
-    """Wall time, and the peak memory of the largest process."""
+    """Wall time, the peak memory of the largest process, and processor time."""
 
     seconds: float
     megabytes: float
+    processor_seconds: float
 
     def __str__(self) -> str:
         """Show both."""
         return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
 
 
-def timed(*parts: str | Path, threads: int = 1) -> Cost:
+def timed(*parts: str | Path, threads: int = 1, folder: Path | None = None) -> Cost:
     """Run Python with these arguments. A small process starts it, since a child inherits its parent's peak memory."""
     words = []
     for part in parts:
@@ -40,11 +41,11 @@ def timed(*parts: str | Path, threads: int = 1) -> Cost:
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
     command = [sys.executable, "-c", _SPAWN, sys.executable, *words]
     start = time.perf_counter()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    code, kilobytes = map(int, done.stdout.split()[-2:])
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
+    code, kilobytes, processor_seconds = map(float, done.stdout.split()[-3:])
     if code:
         sys.exit(done.stderr)
-    return Cost(time.perf_counter() - start, kilobytes / 1024)
+    return Cost(time.perf_counter() - start, kilobytes / 1024, processor_seconds)
 
 
 @cache

@@ -6,6 +6,7 @@ python -m benchmarks.design ABIDE_DIR QTAB_DIR SCRATCH_DIR [planted] [search] [a
 import shutil
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -100,14 +101,19 @@ def _every_two_seconds(abide: Path, person: str) -> np.ndarray:
     return resample(series.signal.values, series.measures.repetition_time, 2.0)
 
 
-def cohorts(abide: Path, qtab: Path) -> dict[str, Cohort]:
-    """Return the two real questions and a planted one."""
+def abide_cohort(abide: Path) -> Cohort:
+    """Return autism against control, with a volume every two seconds."""
     table = pd.read_csv(abide / "participants.tsv", sep="\t")
     resampled = [_every_two_seconds(abide, person) for person in table["participant_id"]]
+    return replace(_cohort(resampled, table["group"] == "autism", table["participant_id"]), tr=2.0)
+
+
+def cohorts(abide: Path, qtab: Path) -> dict[str, Cohort]:
+    """Return the two real questions and a planted one."""
     twins, series = real(qtab)
     drawn, changed, _ = with_effect(qtab, 0, None)
     return {
-        "abide": _cohort(resampled, table["group"] == "autism", table["participant_id"]),
+        "abide": abide_cohort(abide),
         "qtab": _cohort(list(series), twins["sex"] == "F", twins["family_id"]),
         "planted": _cohort(list(changed), drawn["group"] == "case", drawn["family_id"]),
     }

@@ -102,7 +102,8 @@ class Engine:
         # Networks take longest, so they start first.
         order = sorted(pending, key=lambda path: not pending[path].spec.kind.is_network)
         tasks = [(pending[path], self.cohort, path, self.workspace.device) for path in order]
-        self.workspace.executor.map(_perform, tasks, title, idle_work)
+        costs = [1 + pending[path].spec.kind.training_cost for path in order]
+        self.workspace.executor.map(_perform, tasks, title, idle_work, costs)
         return [self._predictions(job, path) for job, path in zip(jobs, paths, strict=True)]
 
     def table(self, jobs: Sequence[Fit], title: str, idle_work: IdleWork = ()) -> pd.DataFrame:

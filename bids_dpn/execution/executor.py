@@ -102,12 +102,20 @@ class Executor:
                 ) from None
 
     def map(
-        self, function: Callable[[Task], Result], tasks: Sequence[Task], title: str, idle_work: IdleWork = ()
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        title: str,
+        idle_work: IdleWork = (),
+        costs: Sequence[float] = (),
     ) -> list[Result]:
-        """Return each task's result, in order. Local cores that would wait for the last tasks do `idle_work`."""
+        """Return each task's result, in order. Local cores that would wait for the last tasks do `idle_work`.
+
+        `costs`, above zero, are the tasks' relative times, if they differ.
+        """
         results: dict[int, Result] = {}
         if tasks:
-            with progress(title, len(tasks)) as report:
+            with progress(title, costs or [1.0] * len(tasks), self.workers) as report:
                 for index, result in self._finished(function, tasks, idle_work):
                     results[index] = result
                     report(len(results))

@@ -145,8 +145,8 @@ KINDS: dict[str, ModelKind] = {
             "learning_rate": Range(1e-3, 2e-2, log=True),
             "weight_decay": Range(0.01, 1, log=True),
         },
-        training_cost=380,
-        attribution_cost=1100,
+        training_cost=180,
+        attribution_cost=350,
         methods=(
             "an ensemble of {members} DualPathNets (" + _ENCODER + ", pooled both by the mean and by attention), "
             "joined by ridge regression on the tangent-space covariance [@tangent] of series smoothed over "

@@ -26,7 +26,7 @@ FUSION_PENALTY = 0.5
 
 
 @torch.no_grad()
-def _fit_connectivity(path: Connectivity, cohort: Cohort, inner: InnerFolds) -> Array:
+def fit_connectivity(path: Connectivity, cohort: Cohort, inner: InnerFolds) -> Array:
     """Fit the connectivity path in place, and return each person's logit from their inner fold."""
 
     def smoothed_runs() -> Iterator[torch.Tensor]:
@@ -70,7 +70,7 @@ def fit_stack(network: DualPathConn, data: Data, spec: Spec, seed: int) -> Train
     cohort = data.cohort
     inner = inner_folds(cohort, MEMBERS, seed)
     member_logits = _fit_members(network, cohort, inner, spec, seed)
-    connectivity_logits = _fit_connectivity(network.connectivity, cohort, inner)
+    connectivity_logits = fit_connectivity(network.connectivity, cohort, inner)
     slopes, intercept, covariate_scores = ridge_on_features(data.covariates.copy(), cohort, inner)
 
     def fusion_of(*logits: Array) -> Fusion:

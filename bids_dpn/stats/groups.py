@@ -15,7 +15,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import pdist, squareform
 
 from bids_dpn.stats.encoding import Encoding
 from bids_dpn.stats.linear import basis, residuals, unit, within
@@ -147,6 +146,14 @@ def corrected(observed: Array, null: Array, tests: int = 1) -> Array:
     return (tests * p_value(observed, null.max(axis=1))).clip(max=1)
 
 
+def _sums(chosen: Array, values: Array) -> tuple[Array, Array, Array]:
+    """Return the number, the sum and the summed squared lengths of the rows that each of (draws, people) chooses.
+
+    Squared distances between two sets add up to a function of these, so no pair need be visited.
+    """
+    return chosen.sum(axis=1), chosen @ values, chosen @ np.vecdot(values, values)
+
+
 def distance_test(values: Array, design: Design) -> dict[str, float]:
     """Test whether people lie farther from the other group than from their own.
 
@@ -155,19 +162,19 @@ def distance_test(values: Array, design: Design) -> dict[str, float]:
     `p`. Both groups weigh the same in `within`, so one that is only noisier leaves the two equal.
     """
     values = design.standardised(values, by_column=False) / np.sqrt(values.shape[1])
-    positive = np.vstack([design.labels, design.labels[design.orders]]).astype(
-        "f8"
-    )  # the first row is the observed one
+    labels = np.vstack([design.labels, design.labels[design.orders]])  # the first row is the observed one
 
     # For pairs of positives, of negatives, and of one of each: (3, 1 + permutations)
-    squares, pairs = np.zeros((2, 3, len(positive)))
+    squares, pairs = np.zeros((2, 3, len(labels)))
     for fold in np.unique(design.folds):
         members = design.folds == fold
-        squared = squareform(pdist(values[members], "sqeuclidean"))
-        sides = positive[:, members], 1 - positive[:, members]
+        positive = labels[:, members].astype("f8")
+        sides = [_sums(side, values[members]) for side in (positive, 1 - positive)]
         for kind, (first, second) in enumerate([(0, 0), (1, 1), (0, 1)]):
-            squares[kind] += ((sides[first] @ squared) * sides[second]).sum(axis=1)
-            pairs[kind] += sides[first].sum(axis=1) * (sides[second].sum(axis=1) - (first == second))
+            (n_1, total_1, length_1), (n_2, total_2, length_2) = sides[first], sides[second]
+            squares[kind] += n_2 * length_1 + n_1 * length_2 - 2 * np.vecdot(total_1, total_2)
+            pairs[kind] += n_1 * (n_2 - (first == second))
+    squares = squares.clip(min=0)
     means = squares / pairs.clip(min=1)
     groups_with_pairs = (pairs[:2] > 0).sum(axis=0).clip(min=1)
     mean_within, mean_between = means[:2].sum(axis=0) / groups_with_pairs, means[2]

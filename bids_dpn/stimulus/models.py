@@ -39,7 +39,7 @@ def _loaded(folder: Path, auto_class: Any, flag: str, device: str) -> Iterator[t
 
 def _batches(frames: Sequence[bytes], title: str) -> Iterator[list[Any]]:
     """Yield the frames as lists of images, under a progress bar."""
-    with progress(title, len(frames)) as report:
+    with progress(title, [1.0] * len(frames)) as report:
         for start in range(0, len(frames), BATCH):
             yield [picture(frame) for frame in frames[start : start + BATCH]]
             report(min(start + BATCH, len(frames)))
