@@ -26,7 +26,7 @@ RUN pip install --no-cache-dir "/src[$EXTRAS]" \
     && find /opt/venv -path '*/torch/bin/*' -type f ! -name torch_shm_manager -delete
 COPY --from=atlases / /given
 RUN mkdir "$BIDS_DPN_DATA" \
-    && find /given -maxdepth 1 \( -name '*.nii.gz' -o -name models \) -exec cp -r {} "$BIDS_DPN_DATA" \; \
+    && find /given -maxdepth 1 \( -name '*.nii.gz' -o -name '*.dlabel.nii' -o -name models -o -name templateflow \) -exec cp -r {} "$BIDS_DPN_DATA" \; \
     && case "$EXTRAS" in *video*) bids_dpn_fetch --film-models ;; *) bids_dpn_fetch ;; esac \
     && rm -f "$BIDS_DPN_DATA"/*.h5 \
     && cp /src/LICENSE /src/NOTICE "$BIDS_DPN_DATA" \

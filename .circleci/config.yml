@@ -20,6 +20,19 @@ jobs:
           name: Lint, type-check and test
           command: make test
 
+  lowest:
+    executor: python
+    steps:
+      - checkout
+      - run:
+          name: Install the test tools, then lower all else as far as pyproject.toml allows
+          command: |
+            pip install uv
+            uv venv .venv
+            uv pip install --torch-backend cpu --editable '.[dev]' pip
+            uv pip install --torch-backend cpu --upgrade --resolution lowest-direct --editable '.[cluster,tracking,video]'
+      - run: .venv/bin/pytest --quiet
+
   image:
     executor: machine
     steps:
@@ -69,10 +82,12 @@ workflows:
           filters: &releases
             tags:
               only: /^v\d+\.\d+\.\d+$/
+      - lowest:
+          filters: *releases
       - image:
           filters: *releases
       - publish:
-          requires: [test, image]
+          requires: [test, lowest, image]
           filters:
             <<: *releases
             branches:

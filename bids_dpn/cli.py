@@ -189,16 +189,22 @@ def demo(folder: Path) -> int:
 
 
 @click.command("bids_dpn_fetch", cls=_Command, context_settings=SETTINGS)
+@click.option("--atlas", multiple=True, help="Also fetch this atlas of TemplateFlow. May be repeated.")
 @click.option("--film-models", "--film_models", is_flag=True, help="Also fetch the models that annotate a film.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="Fetch that preset's film models.")
 @click.option("--embedding-model", "--embedding_model", help="Fetch this embedding model.")
 @click.option("--caption-model", "--caption_model", help="Fetch this caption model.")
-def fetch(film_models: bool, **flags: str | None) -> None:
+def fetch(atlas: tuple[str, ...], film_models: bool, **flags: str | None) -> None:
     """Fill the data folder (BIDS_DPN_DATA, else the user's cache) with the atlases, for offline machines."""
     _start_logging()
+    from bids_dpn.atlas import templateflow
     from bids_dpn.atlas.data import fetch_all
+    from bids_dpn.atlas.regions import is_brainnetome
     from bids_dpn.stimulus.hub import fetch_models
 
+    for name in atlas:
+        if not is_brainnetome(name):
+            templateflow.fetch(name)
     given = {name: value for name, value in flags.items() if value}
     if given or film_models:
         config = resolve(given)

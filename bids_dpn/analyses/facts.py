@@ -80,6 +80,7 @@ class StudyFacts(TargetFacts):
     repetition_time: float
     device: str
     lag: float
+    on_surface: bool = False
 
 
 class ModelFacts(Facts):

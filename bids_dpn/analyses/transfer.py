@@ -25,6 +25,7 @@ from bids_dpn.evaluation.metrics import BOOTSTRAPS
 from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Workspace
 from bids_dpn.io.files import digest
+from bids_dpn.io.names import SURFACE_SPACE
 from bids_dpn.models.calibration import EVEN
 from bids_dpn.models.fit import reproducible
 from bids_dpn.models.kinds import KINDS
@@ -75,6 +76,9 @@ def _series_differences(study: Provenance, sample: Sample, loaded: Loaded) -> It
         yield "Series of another app are involved, so it is unknown whether both cohorts were cleaned alike."
     elif changed := [f"{key} ({then[key]} in training, {now[key]} here)" for key in then if then[key] != now[key]]:
         yield f"These series were cleaned differently from the training series: {listing(changed)}."
+    if study.atlas_keys and (SURFACE_SPACE in study.atlas_keys) != loaded.on_surface:
+        kinds = ("volumes", "the surface") if loaded.on_surface else ("the surface", "volumes")
+        yield f"The models were trained on series from {kinds[0]}, and these are from {kinds[1]}."
     if study.repair and loaded.repair and study.repair != loaded.repair:
         yield f"Flagged volumes were filled by {study.repair} in training, and by {loaded.repair} here."
     if loaded.source.task != study.task:

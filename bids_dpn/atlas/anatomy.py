@@ -153,6 +153,6 @@ def anatomy_of(regions: pd.DataFrame, atlas: Parcellation | None) -> pd.DataFram
     is_brainnetome = regions["name"].isin(brainnetome_regions()["name"]).all()
     if is_brainnetome and (atlas is None or atlas.in_mni152):
         return named.join(_of_brainnetome(regions)[COLUMNS])
-    if atlas is None:
+    if atlas is None or not (atlas.in_mni152 or len(atlas.points()[0])):  # an unknown mesh has no coordinates
         return pd.DataFrame()
     return named.join(_of_an_image(atlas, _brainnetome_for(regions))[COLUMNS])

@@ -3,13 +3,16 @@
 import itertools
 import logging
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from bids_dpn.errors import DataError, listing
+from bids_dpn.io.cifti import is_cifti
 from bids_dpn.io.files import reading, unescaped
 from bids_dpn.io.limits import check_limit
+from bids_dpn.io.names import Name
 from bids_dpn.io.numbers import to_numbers
 from bids_dpn.io.tables import NOTE_MARKS, NoHeaderError, narrow, read_table, read_text, simplified, tidy
 
@@ -19,6 +22,8 @@ EXTENSIONS = (".tsv", ".csv", ".xlsx", ".txt", ".lut", ".ctab")
 UNREAD_EXTENSIONS = (".xml", ".json", ".mat", ".xls", ".ods")
 INDEX_COLUMNS = "index id roi_id region_id label_id roi_index roi_number number no value roi label".split()
 NAME_COLUMNS = "name region_name roi_name label_name label region roi area structure".split()
+ALIAS_COLUMNS = ("cifti_label", "label_7network")  # in XCP-D's tables, a region's name in the dlabel file
+ALIAS = "alias"
 TABLE_WORDS = r"(lut|labels?|colou?rlut|lookup|names|order|regions|dseg)"  # as in BN_Atlas_246_LUT.txt
 GRID_ENTITIES = {"res", "den", "tpl", "space", "cohort"}  # a table serves an atlas on every grid
 BACKGROUND = {"", "background", "unknown", "none", "unlabeled", "unlabelled", "clearlabel", "medialwall", "nan"}
@@ -29,7 +34,31 @@ _TRAILING_NUMBERS = re.compile(r"([\s,;|]+[-\d.]+)+[\s,;|]*$")
 
 def image_stem(path: Path) -> str:
     """Return an image's name without its extension."""
-    return re.sub(r"\.nii(\.gz)?$", "", path.name)
+    return re.sub(r"(\.dlabel|\.ptseries)?\.nii(\.gz)?$", "", path.name)
+
+
+def name_of(image: Path) -> Name:
+    """Parse an atlas's name, which may begin with any entity."""
+    return Name.of(Path(f"_{image.name}"))
+
+
+def family_and_variant(image: Path) -> tuple[str, str]:
+    """Return the labels in an image's name for its atlas, and for which of that atlas's sizes it is, if it says."""
+    name = name_of(image)
+    named_by = [key for key in ("atlas", "segmentation") if name[key]]
+    if not named_by:
+        return _alphanumeric(image_stem(image).removesuffix("_dseg")) or "custom", ""
+    variant = "".join(name[key] for key in (*named_by[1:], "scale", "desc"))
+    return name[named_by[0]], _alphanumeric(variant)
+
+
+def _alphanumeric(text: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9]", "", text)
+
+
+def names_no_region(name: str) -> bool:
+    """Tell whether a label's name says that it marks what is left over."""
+    return simplified(name) in BACKGROUND or simplified(name).endswith("medialwall")
 
 
 def _entities(name: str) -> dict[str, str]:
@@ -52,13 +81,18 @@ def _closeness(table: Path, image: Path) -> int | None:
     return 100 if bare_table in (stem, without_grid) else None
 
 
-def table_beside(image: Path) -> Path | None:
-    """Return the table in an image's folder whose name fits it best."""
+def best_table(image: Path, files: Iterable[Path]) -> Path | None:
+    """Return the table among the files whose name fits an image's best."""
     ranked = []
-    for table in sorted(image.parent.iterdir()):
+    for table in files:
         if table.suffix.lower() in EXTENSIONS and (closeness := _closeness(table, image)) is not None:
             ranked.append((closeness, EXTENSIONS.index(table.suffix.lower()), table))
     return min(ranked)[-1] if ranked else None
+
+
+def table_beside(image: Path) -> Path | None:
+    """Return the table in an image's folder whose name fits it best. A ptseries file needs none."""
+    return None if is_cifti(image, "ptseries") else best_table(image, image.parent.iterdir())
 
 
 def say_why_unnamed(image: Path) -> None:
@@ -123,6 +157,8 @@ def _with_header(path: Path) -> pd.DataFrame:
     if not names:
         raise DataError(f"{path} has no column that names the regions. Call that column name.")
     regions = pd.DataFrame({"index": table.index, "name": unescaped(table[names[0]]).to_numpy()})
+    if aliases := [column for column in map(simplified, ALIAS_COLUMNS) if column in table]:
+        regions[ALIAS] = table[aliases[0]].fillna(table[names[0]]).to_numpy()
     if "network" in table:  # a table without systems has each network as its own
         regions["network"] = _spelled_alike(table["network"]).to_numpy()
         regions["system"] = _spelled_alike(table.get("system", table["network"])).to_numpy()
@@ -151,13 +187,27 @@ def read_regions(path: Path) -> pd.DataFrame:
     return regions.drop_duplicates().sort_values("index", ignore_index=True)
 
 
+def renumbered(regions: pd.DataFrame, names: dict[int, str], labels: list[int]) -> pd.DataFrame:
+    """Give a table the numbers of a CIFTI file, which has these `names` for its `labels`, if it lists them all.
+
+    The two often number one atlas differently. A table with other names stands by its own numbers.
+    """
+    label_of = {name: label for label, name in names.items()} | {names.get(label, ""): label for label in labels}
+    for column in regions.filter([ALIAS, "name"]):
+        index = regions[column].map(label_of)
+        if set(labels) <= set(index):
+            matched = regions.assign(index=index).dropna(subset="index").astype({"index": int})
+            return matched.sort_values("index", ignore_index=True)
+    return regions
+
+
 def checked_regions(path: Path, regions: pd.DataFrame, labels: list[int]) -> pd.DataFrame:
     """Return the rows that are regions of an image with these `labels`, or stop if the table does not name them."""
-    one_lower = labels[0] == 1 and regions["index"].tolist() == [label - 1 for label in labels]
-    if one_lower and simplified(str(regions["name"][0])) not in BACKGROUND:
+    one_lower = regions["index"].tolist() in ([label - 1 for label in labels], list(range(labels[-1])))
+    if one_lower and regions["index"][0] == 0 and simplified(str(regions["name"][0])) not in BACKGROUND:
         log.info("%s counts its regions from 0, and its image from 1, so row 0 names label 1.", path)
         regions = regions.assign(index=regions["index"] + 1)
-    regions = regions[regions["index"] > 0].reset_index(drop=True)
+    regions = regions[regions["index"] > 0].drop(columns=ALIAS, errors="ignore").reset_index(drop=True)
     for key in ("index", "name"):
         bad = regions[key].duplicated() | regions[key].isna()
         if bad.any():

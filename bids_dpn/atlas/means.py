@@ -16,16 +16,20 @@ NEGLIGIBLE = 1e-4  # of a region's largest weight; dropping these halves the mat
 
 @dataclass(frozen=True)
 class Means:
-    """Region means (volumes, regions), and each region's `coverage`: its share of usable voxels.
-
-    On the run's own grid, `labels` is the atlas, `usable` marks those voxels, and `first` is the first volume.
-    """
+    """Region means (volumes, regions), which voxels or greyordinates were `usable`, and each region's share of them."""
 
     series: Array
     coverage: Array
-    labels: Array
     usable: Array
+
+
+@dataclass(frozen=True)
+class VoxelMeans(Means):
+    """On the run's own grid, which `affine` places, `labels` is the atlas and `first` is the first volume."""
+
+    labels: Array
     first: Array
+    affine: Array
 
 
 def averaging_matrix(labels: Array, n_regions: int, sigma: Array) -> sparse.csr_array:
@@ -76,7 +80,7 @@ def _pass(
     return series, watched[changed], np.flatnonzero(invalid)
 
 
-def region_means(path: Path, image: Any, labels: Array, mask: Array, n_regions: int, fwhm: float) -> Means:
+def region_means(path: Path, image: Any, labels: Array, mask: Array, n_regions: int, fwhm: float) -> VoxelMeans:
     """Smooth by `fwhm` mm and average each region's usable voxels: in the mask, and neither NaN nor always zero.
 
     Which voxels those are is guessed from the first volume. In the rare run that proves the guess wrong, a second pass
@@ -101,10 +105,11 @@ def region_means(path: Path, image: Any, labels: Array, mask: Array, n_regions: 
         silent, broken = np.setdiff1d(silent, changed), np.union1d(broken, invalid)
     first[broken] = 0
     sizes, covered = (np.bincount(part.ravel("K"), minlength=n_regions + 1)[1:] for part in (labels, used))
-    return Means(
+    return VoxelMeans(
         series * image.dataobj.slope + matrix @ first,
         covered / sizes.clip(1),
-        labels,
         used > 0,
+        labels,
         first.reshape(labels.shape, order="F"),
+        image.affine,
     )

@@ -25,10 +25,9 @@ def dev_atlas() -> Volume:
 def by_overlap(atlas: Parcellation, networks: Volume) -> pd.DataFrame:
     """Give each region the network that covers most of it, by world coordinates, and the share that it covers."""
     names = brainnetome_regions().groupby("network_id")[["network", "system"]].first()
-    rows = atlas.labels.resampled(networks.data.shape, networks.affine)
-    counts = np.zeros((len(atlas.regions) + 1, len(names) + 1))
-    np.add.at(counts, (rows, networks.data), 1)
-    share = counts[1:, 1:] / counts[1:].sum(1, keepdims=True).clip(1)
+    counts = np.zeros((len(atlas.regions), len(names) + 1))
+    np.add.at(counts, atlas.overlay(networks), 1)
+    share = counts[:, 1:] / counts.sum(1, keepdims=True).clip(1)
     chosen = names.reindex(np.where(share.any(1), share.argmax(1) + 1, 0), fill_value=UNASSIGNED)
     return atlas.regions.join(chosen.reset_index(drop=True)).assign(network_overlap=share.max(1))
 

@@ -5,29 +5,30 @@ nilearn is imported where it is used, so that a command that draws no brain does
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
-import nibabel as nib
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage, stats
 
+from bids_dpn.atlas.meshes import FSLR_VERTICES, SIDES, mesh, on_triangles, triangle_centres
+from bids_dpn.io.greyordinates import Dense
 from bids_dpn.io.images import Volume
 from bids_dpn.types import Array
 
-# FreeSurfer's published affine from fsaverage's MNI305 coordinates to MNI152.
-TO_MNI152 = np.array(
-    [
-        [0.9975, -0.0073, 0.0176, -0.0429],
-        [0.0146, 1.0009, -0.0024, 1.5496],
-        [-0.013, -0.0093, 0.9971, 1.184],
-        [0, 0, 0, 1],
-    ]
-)
 SURFACE_PIXELS = 460
 FROM_LEFT, FROM_RIGHT = -1, 1  # the sign of the viewer's x
+FROM_BELOW = 0
+FACES = (
+    ("left", FROM_LEFT, "Left, lateral"),
+    ("left", FROM_RIGHT, "Left, medial"),
+    ("right", FROM_LEFT, "Right, medial"),
+    ("right", FROM_RIGHT, "Right, lateral"),
+)
+UNDERSIDES = (("left", FROM_BELOW, "Left, ventral"), ("right", FROM_BELOW, "Right, ventral"))
 DEPTHS = np.linspace(-0.5, 1.25, 6)  # through the cortex: 0 is the white-matter surface, and 1 the pial
 HEIGHTS = (-30, -18, -6, 6, 16)  # mm: cerebellum, amygdala and hippocampus, striatum, thalamus, caudate
+
+Faces = tuple[tuple[str, int, str], ...]  # each with its hemisphere, its viewer and its title
 
 
 @dataclass(frozen=True)
@@ -74,41 +75,24 @@ def template() -> Volume:
     return Volume(np.asarray(image.dataobj), image.affine)
 
 
-@cache
-def _fsaverage() -> Any:
-    from nilearn.datasets import load_fsaverage
-
-    return load_fsaverage("fsaverage5")  # the one size that nilearn ships, so nothing is downloaded
-
-
-def _mesh(surface: str, side: str) -> tuple[Array, Array]:
-    """Return one hemisphere of a surface: (vertices, 3) coordinates, and (triangles, 3) vertex numbers."""
-    mesh = _fsaverage()[surface].parts[side]
-    return mesh.coordinates, mesh.faces
-
-
-def _sample(volume: Volume, points: Array) -> Array:
-    """Return the nearest voxel's value at each of (..., 3) world coordinates."""
-    voxels = nib.affines.apply_affine(np.linalg.inv(volume.affine), points)
-    return ndimage.map_coordinates(volume.data, np.moveaxis(voxels, -1, 0), order=0)
-
-
 def _triangle_labels(atlas: Volume, side: str) -> Array:
     """Give each triangle of a hemisphere the commonest label through the depth of the cortex."""
-    white, triangles = _mesh("white_matter", side)
-    pial, _ = _mesh("pial", side)
-    layers = np.array([white + depth * (pial - white) for depth in DEPTHS])
-    centres = layers[:, triangles].mean(axis=2)  # (depths, triangles, 3)
-    labels = _sample(atlas, nib.affines.apply_affine(TO_MNI152, centres))
+    labels = atlas.at(triangle_centres(side, DEPTHS))
     # Each unlabelled depth votes for a negative number of its own, so together they cannot outvote a label.
     abstentions = -np.arange(1, len(DEPTHS) + 1)[:, None]
     commonest = stats.mode(np.where(labels > 0, labels, abstentions), axis=0).mode
     return np.where(commonest > 0, commonest, labels.max(axis=0)).astype(int)
 
 
-def _surface(triangle_labels: Array, side: str, viewer: int, title: str) -> View:
-    """Draw an inflated hemisphere, as seen and lit `FROM_LEFT` or `FROM_RIGHT`."""
-    vertices, triangles = _mesh("inflated", side)
+@cache
+def _rendered(side: str, viewer: int) -> tuple[Array, Array]:
+    """Draw an inflated hemisphere, as seen and lit `FROM_LEFT`, `FROM_RIGHT` or `FROM_BELOW`.
+
+    Return each pixel's triangle, or -1, and its shade.
+    """
+    vertices, triangles = mesh("inflated", side)
+    if viewer == FROM_BELOW:  # roll it until its underside faces the left
+        vertices, viewer = vertices[:, ::-1] * [1, 1, -1], FROM_LEFT
     corners = vertices[triangles]  # (triangles, 3 corners, xyz)
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     light = viewer * normals[:, 0] / np.linalg.norm(normals, axis=1)  # negative if a triangle faces away
@@ -125,18 +109,33 @@ def _surface(triangle_labels: Array, side: str, viewer: int, title: str) -> View
         draw.polygon(pixels[triangle].ravel().tolist(), fill=triangle)
 
     visible = np.asarray(image)
-    background = visible < 0
-    labels = np.where(background, 0, triangle_labels[visible])
-    shade = np.where(background, np.nan, 0.55 + 0.45 * light[visible])
-    return View(title, labels, shade, is_surface=True)
+    return visible, np.where(visible < 0, np.nan, 0.55 + 0.45 * light[visible])
+
+
+def _surfaces(triangle_labels: dict[str, Array], faces: Faces = FACES) -> list[View]:
+    """Draw these faces of the hemispheres, given the labels of each side's triangles."""
+    drawn = []
+    for side, viewer, title in faces:
+        visible, shade = _rendered(side, viewer)
+        drawn.append(View(title, np.where(visible < 0, 0, triangle_labels[side][visible]), shade, is_surface=True))
+    return drawn
+
+
+@cache
+def _slice_points(height: float) -> Array:
+    y, x = np.mgrid[76:-110:-0.5, -76:76:0.5]
+    return np.stack([x, y, np.full_like(x, height)], axis=-1)
+
+
+@cache
+def _template_slice(height: float) -> Array:
+    return template().at(_slice_points(height))
 
 
 def _slice(atlas: Volume, height: float, *, on_template: bool) -> View:
     """Draw an axial slice, with the front at the top."""
-    y, x = np.mgrid[76:-110:-0.5, -76:76:0.5]
-    points = np.stack([x, y, np.full_like(x, height)], axis=-1)
-    labels = _sample(atlas, points).astype(int)
-    grey = _sample(template(), points) if on_template else np.zeros_like(x)
+    labels = atlas.at(_slice_points(height)).astype(int)
+    grey = _template_slice(height) if on_template else np.zeros(labels.shape)
     in_brain = (grey > 0) | (labels > 0)
     return View(f"z = {height} mm", labels, np.where(in_brain, grey, np.nan), is_surface=False)
 
@@ -149,12 +148,16 @@ def views(atlas: Volume, *, in_mni152: bool) -> list[View]:
     slices = [_slice(atlas, height, on_template=in_mni152) for height in HEIGHTS]
     if not in_mni152:
         return slices
-    left = _triangle_labels(atlas, "left")
-    right = _triangle_labels(atlas, "right")
-    return [
-        _surface(left, "left", FROM_LEFT, "Left, lateral"),
-        _surface(left, "left", FROM_RIGHT, "Left, medial"),
-        _surface(right, "right", FROM_LEFT, "Right, medial"),
-        _surface(right, "right", FROM_RIGHT, "Right, lateral"),
-        *slices,
-    ]
+    return _surfaces({side: _triangle_labels(atlas, side) for side in SIDES.values()}) + slices
+
+
+def dense_views(atlas: Dense, *, in_mni152: bool, faces: Faces = FACES) -> list[View]:
+    """Return the same views of labelled greyordinates. The slices show only those that are voxels."""
+    voxels = atlas.greyordinates.in_volume(atlas.data)
+    slices = [_slice(voxels, height, on_template=in_mni152) for height in HEIGHTS]
+    if not in_mni152:
+        return slices
+    triangle_labels = {}
+    for structure, side in SIDES.items():
+        triangle_labels[side] = on_triangles(atlas.greyordinates.on_surface(atlas.data, structure, FSLR_VERTICES), side)
+    return _surfaces(triangle_labels, faces) + slices

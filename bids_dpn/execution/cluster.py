@@ -2,8 +2,11 @@
 
 import itertools
 import logging
+import math
 import operator
 import os
+import re
+import shutil
 import threading
 import time
 import uuid
@@ -16,15 +19,16 @@ from typing import Any
 
 import dask
 import dask_jobqueue
+from dask.utils import parse_bytes
 from distributed import Client, KilledWorker, as_completed
 from distributed.core import Status
 from distributed.deploy.spec import ProcessInterface
 from threadpoolctl import threadpool_limits
 from tornado.ioloop import PeriodicCallback
 
-from bids_dpn.errors import AppError, OutOfResourcesError, UsageError
-from bids_dpn.io.dataset import data_folder
-from bids_dpn.io.files import write_files
+from bids_dpn.errors import AppError, OutOfResourcesError, UsageError, listing
+from bids_dpn.execution.workers import claim_number
+from bids_dpn.io.dataset import data_folder, templateflow_home
 from bids_dpn.options.groups import Running
 from bids_dpn.version import __version__
 
@@ -37,7 +41,8 @@ QUEUES: dict[str, Any] = {
 }
 JOBS = 8
 JOB = {"name": "bids_dpn", "cores": 1, "memory": "8GB", "walltime": "04:00:00"}
-LISTS = ("job_extra_directives", "job_script_prologue", "job_directives_skip")
+LISTS = ("job_extra_directives", "job_script_prologue", "job_directives_skip", "worker_extra_args")
+NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 PATIENCE = 60  # seconds between reminders that no job has started
 TOP_UP_EVERY = 10  # seconds
 SETTINGS: dict[str, Any] = {
@@ -48,17 +53,18 @@ SETTINGS: dict[str, Any] = {
 _ALONE = threading.Lock()
 
 
-def _on_worker(function: Callable[[Any], Any], task: Any, origin: tuple[Path, str, str]) -> Any:
+def _on_worker(function: Callable[[Any], Any], task: Any, origin: tuple[Path, str, dict[str, str]]) -> Any:
     """Run one task. A worker's threads would share torch's random generator, so they take turns."""
-    token, version, atlases = origin
+    token, version, folders = origin
     if not token.exists() or version != __version__:
         return UsageError(
             f"A Dask worker cannot see {token.parent}, or lacks bids_dpn {version}. "
             "Give every worker this installation and these folders."
         )
-    os.environ["BIDS_DPN_DATA"] = atlases
+    os.environ.update(folders)
     try:
         with _ALONE, threadpool_limits(1):
+            claim_number(token)
             return function(task)
     except AppError as error:  # returned, since Dask would log a traceback
         return error
@@ -66,7 +72,7 @@ def _on_worker(function: Callable[[Any], Any], task: Any, origin: tuple[Path, st
 
 @dataclass(frozen=True)
 class Cluster:
-    """A connection, and a file by which workers show that they share our folders."""
+    """A connection, and a folder by which workers show that they share our files, and in which they take numbers."""
 
     client: Any
     token: Path
@@ -88,7 +94,8 @@ class Cluster:
     def finished(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         """Yield each task's position and result as it ends. Dask gives a lost worker's task to another."""
         self._await_a_worker()
-        origin = self.token, __version__, str(data_folder().resolve())
+        folders = {"BIDS_DPN_DATA": data_folder(), "TEMPLATEFLOW_HOME": templateflow_home()}
+        origin = self.token, __version__, {variable: str(path.resolve()) for variable, path in folders.items()}
         jobs = [partial(_on_worker, function, task, origin) for task in tasks]
         futures = {future: index for index, future in enumerate(self.client.map(operator.call, jobs, pure=False))}
         try:
@@ -103,6 +110,26 @@ class Cluster:
             ) from None
         finally:
             self.client.cancel(list(futures))
+
+
+def _given(settings: dict[str, Any], queue: str, key: str) -> Any:
+    """Return the user's value of an argument, from --cluster-options or else from Dask's configuration files."""
+    return settings.get(key) or dask.config.get(f"jobqueue.{queue}.{key.replace('_', '-')}", None)
+
+
+def _sge_requests(settings: dict[str, Any]) -> dict[str, Any]:
+    """Ask SGE for memory and cores, unless the user has. dask-jobqueue tells only the worker of them.
+
+    mem_free exists at every site, and counts for each core. h_vmem would limit addresses, of which CUDA takes many.
+    """
+    cores, resources = int(settings["cores"]), _given(settings, "sge", "resource_spec") or ""
+    directives = list(_given(settings, "sge", "job_extra_directives") or [])
+    if not re.search(r"(mem\w*|_rss|_data|\bvf|\bmf|virtual_free)=", " ".join([resources, *directives])):
+        mebibytes = math.ceil(parse_bytes(settings["memory"]) / cores / 2**20)
+        resources = ",".join(filter(None, [resources, f"mem_free={mebibytes}M"]))
+    if cores > 1 and "-pe" not in " ".join(directives).split():
+        directives.append(f"-pe smp {cores}")
+    return {"resource_spec": resources or None, "job_extra_directives": directives}
 
 
 def job_settings(options: Running, folder: Path) -> dict[str, Any]:
@@ -120,14 +147,18 @@ def job_settings(options: Running, folder: Path) -> dict[str, Any]:
             settings[key] = int(value)
         else:
             settings[key] = value
-    return settings | {
+    if options.cluster == "sge":
+        settings |= _sge_requests(settings)
+    extra_args = _given(settings, str(options.cluster), "worker_extra_args") or []
+    fixed = {
         "processes": settings["cores"],
         "security": True,
         "shared_temp_directory": str(folder),
-        "log_directory": str(folder),
         "scheduler_options": scheduler,
-        "worker_extra_args": ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
     }
+    if overruled := sorted(settings.keys() & fixed.keys()):
+        log.warning("bids_dpn sets these itself, so they have no effect in --cluster-options: %s.", listing(overruled))
+    return {"log_directory": str(folder)} | settings | fixed | {"worker_extra_args": [*NO_DASHBOARD, *extra_args]}
 
 
 def _submit(options: Running, folder: Path, stack: ExitStack, refusals: list[str]) -> Any:
@@ -147,10 +178,11 @@ def _submit(options: Running, folder: Path, stack: ExitStack, refusals: list[str
             cluster.scale(jobs=jobs)
 
     job_class = type("Job", (queue.job_cls,), {"start": start})
-    cluster = stack.enter_context(queue(job_cls=job_class, **job_settings(options, folder)))
+    settings = job_settings(options, folder)
+    cluster = stack.enter_context(queue(job_cls=job_class, **settings))
     cluster.periodic_callbacks["top up"] = PeriodicCallback(top_up, 1000 * TOP_UP_EVERY)
     cluster.loop.add_callback(cluster.periodic_callbacks["top up"].start)
-    log.info("Submitting %d %s jobs. Their logs go to %s.", jobs, options.cluster, folder)
+    log.info("Submitting %d %s jobs. Their logs go to %s.", jobs, options.cluster, settings["log_directory"])
     top_up()
     return cluster
 
@@ -161,8 +193,8 @@ def connected(options: Running, work: Path) -> Iterator[Cluster]:
     token = work / "cluster" / uuid.uuid4().hex
     refusals: list[str] = []
     with ExitStack() as stack:
-        write_files({token: ""})
-        stack.callback(token.unlink, missing_ok=True)
+        token.mkdir(parents=True)
+        stack.callback(shutil.rmtree, token, ignore_errors=True)
         stack.enter_context(dask.config.set(SETTINGS))
         if not options.verbose:
             for name in ("distributed", "tornado", "asyncio"):

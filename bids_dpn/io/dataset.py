@@ -13,6 +13,8 @@ from bids_dpn.io.names import ANY, Filters, Name
 from bids_dpn.io.sidecars import raw_folders
 
 BOLD_ENDINGS = ("desc-preproc_bold.nii.gz", "desc-preproc_bold.nii", "_preproc.nii.gz", "_preproc.nii")
+DENSE_ENDINGS = ("_space-fsLR_den-91k_bold.dtseries.nii", "_space-fsLR_den-170k_bold.dtseries.nii")
+SERIES_ENDINGS = ("_timeseries.tsv", ".ptseries.nii", "_timeseries.1D")
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,30 @@ class Dataset:
         return self.roots[0]
 
 
+def _subject(folder: Path) -> str:
+    """Return a folder's participant, without 'sub-'. Early C-PAC adds the session, as in sub-01_ses-1."""
+    return folder.name.removeprefix("sub-").partition("_ses-")[0]
+
+
 def subjects(root: Path) -> list[str]:
     """List the participants that have a folder, without 'sub-'."""
-    return sorted(path.name.removeprefix("sub-") for path in root.glob("sub-*/"))
+    return sorted(set(map(_subject, root.glob("sub-*/"))))
+
+
+def _files(func: Path) -> list[Path]:
+    """List a func folder's files, with those of its folder for each task, which HALFpipe makes."""
+    paths = list(func.iterdir())
+    paths += [path for task in paths if task.name.startswith("task-") and task.is_dir() for path in task.iterdir()]
+    return sorted(path for path in paths if path.name.startswith("sub-"))
 
 
 def func_folders(root: Path, filters: Filters) -> Iterator[list[Path]]:
     """Yield the files of each func folder, opening only those of the participants asked for."""
     wanted = filters.get("subject", [ANY])
-    for subject in subjects(root):
-        if ANY in wanted or subject in wanted:
+    for subject in sorted(root.glob("sub-*/")):
+        if ANY in wanted or _subject(subject) in wanted:
             for pattern in ("func/", "ses-*/func/"):
-                for folder in sorted((root / f"sub-{subject}").glob(pattern)):
-                    yield sorted(path for path in folder.iterdir() if path.name.startswith("sub-"))
+                yield from map(_files, sorted(subject.glob(pattern)))
 
 
 def named(files: list[Path], *endings: str) -> list[Name]:
@@ -55,18 +68,19 @@ def _holds(root: Path, *endings: str) -> bool:
 
 def holds_runs(root: Path) -> bool:
     """Tell whether a folder has preprocessed runs or region series, laid out as BIDS."""
-    return _holds(root, *BOLD_ENDINGS, "_timeseries.tsv")
+    return _holds(root, *BOLD_ENDINGS, *DENSE_ENDINGS, *SERIES_ENDINGS)
 
 
 def _derivative(given: Path, output: Path) -> Path:
     """Return the given folder, or the derivative inside it."""
-    patterns = "fmriprep/", "derivatives/", "derivatives/*/", "derivatives/*/fmriprep/"
+    patterns = ["fmriprep/", "derivatives/", "derivatives/*/", "derivatives/*/fmriprep/"]
+    patterns += ["pipeline_*/", "cpac_*/", "output/pipeline_*/", "output/cpac_*/"]  # C-PAC's
     folders = [folder for pattern in patterns for folder in sorted(given.glob(pattern)) if folder.resolve() != output]
     if not folders or holds_runs(given):
         return given
-    derivatives = [folder for folder in folders if _holds(folder, *BOLD_ENDINGS)]
-    if not derivatives:
-        derivatives = [folder for folder in folders if _holds(folder, "_timeseries.tsv")]
+    for endings in ((*BOLD_ENDINGS, *DENSE_ENDINGS), SERIES_ENDINGS):
+        if derivatives := [folder for folder in folders if _holds(folder, *endings)]:
+            break
     if len(derivatives) > 1:
         raise UsageError(f"{given} holds several derivatives: {listing(derivatives)}. Give the one to use as BIDS_DIR.")
     return derivatives[0] if derivatives else given
@@ -122,3 +136,8 @@ def open_dataset(bids_dir: Path, output_dir: Path, work_dir: Path | None = None)
 def data_folder() -> Path:
     """Return BIDS_DPN_DATA, else the user's cache."""
     return Path(os.environ.get("BIDS_DPN_DATA") or user_cache_path("bids_dpn"))
+
+
+def templateflow_home() -> Path:
+    """Return TEMPLATEFLOW_HOME, else the place where TemplateFlow's client keeps its files."""
+    return Path(os.environ.get("TEMPLATEFLOW_HOME") or user_cache_path("templateflow"))

@@ -46,6 +46,11 @@ class Volume:
         transform = np.linalg.inv(self.affine) @ affine
         return ndimage.affine_transform(self.data, transform, output_shape=shape, order=0, mode="grid-constant")
 
+    def at(self, points: Array, outside: int = 0) -> Array:
+        """Return the nearest voxel's value at each of (..., 3) world coordinates."""
+        voxels = np.moveaxis(nib.affines.apply_affine(np.linalg.inv(self.affine), points), -1, 0)
+        return ndimage.map_coordinates(self.data, voxels, order=0, mode="grid-constant", cval=outside)
+
     def to_bytes(self) -> bytes:
         """Return the content of a .nii.gz file."""
         image = nib.Nifti1Image(self.data, self.affine, dtype=self.data.dtype)

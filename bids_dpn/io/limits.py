@@ -4,7 +4,13 @@ from pathlib import Path
 
 from bids_dpn.errors import DataError
 
-LIMITS = {"volumes": 20_000, "voxels a volume": 100_000_000, "regions": 2_000, "bytes": 500_000_000}
+LIMITS = {
+    "volumes": 20_000,
+    "voxels a volume": 100_000_000,
+    "greyordinates": 2_000_000,
+    "regions": 2_000,
+    "bytes": 500_000_000,
+}
 
 
 def check_limit(path: Path, count: int, unit: str) -> None:

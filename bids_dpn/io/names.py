@@ -31,6 +31,7 @@ _PRODUCT = {LONG.get(key, key) for key in PRODUCT}
 SCAN = ("subject", "session", "task", "acquisition", "ceagent", "direction", "run")
 _OF_ATLAS = ("atlas", "segmentation", "space", "tpl")
 MNI_SPACES = ("MNI152NLin6Asym", "MNI152NLin2009cAsym")
+SURFACE_SPACE = "fsLR"
 ANY = "*"
 
 Filters = Mapping[str, list[Any]]
@@ -80,6 +81,23 @@ class Name:
     def participant(self) -> str:
         """The participant's id, such as sub-01."""
         return f"sub-{self['subject']}"
+
+    @property
+    def on_surface(self) -> bool:
+        """Whether it is of greyordinates, or was made from them."""
+        return self["space"] == SURFACE_SPACE or self.path.name.endswith(".ptseries.nii")
+
+    @property
+    def folder(self) -> Path:
+        """Its func folder, in which HALFpipe has one for each task."""
+        parent = self.path.parent
+        return parent.parent if parent.name.startswith("task-") and parent.parent.name == "func" else parent
+
+    @property
+    def sidecar(self) -> Path:
+        """The JSON file of the same name."""
+        stem, _, suffix = self.path.name.rpartition("_")
+        return self.path.with_name(f"{stem}_{suffix.partition('.')[0]}.json")
 
     @property
     def source(self) -> str:
@@ -134,9 +152,9 @@ def _accepts(key: str, value: Any, wanted: list[Any]) -> bool:
 
 
 def preference(name: Name) -> tuple[Any, ...]:
-    """Rank a run's versions: Brainnetome's own space first, echoes combined, and the papers' 2 mm grid."""
+    """Rank a run's versions: Brainnetome's own space first, echoes combined, and the papers' 2 mm grid (91k)."""
     space = MNI_SPACES.index(name["space"]) if name["space"] in MNI_SPACES else len(MNI_SPACES)
-    return space, name["echo"], _plain("res", name["res"]) != "2", name["res"], name.path.name
+    return space, name["echo"], _plain("res", name["res"]) != "2", name["res"], name["den"] != "91k", name.path.name
 
 
 def one_per_run(names: Iterable[Name]) -> list[Name]:

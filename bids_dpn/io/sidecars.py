@@ -23,8 +23,10 @@ def raw_folders(root: Path) -> list[Path]:
 
 
 def preprocessed_folders(root: Path) -> list[Path]:
-    """List the folders that a derivative names, or holds, as its preprocessed input."""
+    """List the folders that a derivative names, holds or lies beside, as its preprocessed input."""
     folders = [root / "sourcedata" / "fmriprep"]
+    if root.name == "halfpipe":  # it runs fMRIPrep itself
+        folders.append(root.with_name("fmriprep"))
     with suppress(AppError):  # it may have no description, and a damaged one is reported where series are found
         links = read_json(root / "dataset_description.json").get("DatasetLinks")
         if isinstance(links, dict) and isinstance(link := links.get("preprocessed"), str):

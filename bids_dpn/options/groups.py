@@ -44,7 +44,10 @@ class Selection(Options):
         [], description="Tasks to use. At group level each gets its own analysis, and they are compared."
     )
     run_id: Annotated[list[int], _listed] = Field([], description="Run numbers to use. Default: all.")
-    space: str | None = Field(None, description="Template space. Default: MNI152NLin6Asym, else MNI152NLin2009cAsym.")
+    space: str | None = Field(
+        None,
+        description="Template space, or fsLR for CIFTI runs. Default: MNI152NLin6Asym, MNI152NLin2009cAsym, then fsLR.",
+    )
     bids_filter_file: Path | None = Field(
         None, description="JSON file of entity filters under the key 'bold', as for fMRIPrep."
     )
@@ -54,7 +57,10 @@ class Cleaning(Options):
     """What decides the content of a series, given its image and atlas."""
 
     smoothing: float = Field(
-        6.0, ge=0, le=30, description="Gaussian smoothing, full width at half maximum in mm; 0 for none."
+        6.0,
+        ge=0,
+        le=30,
+        description="Gaussian smoothing of volumes, full width at half maximum in mm; 0 for none.",
     )
     high_pass: float = Field(0.008, ge=0, description="Lower edge of the pass band in Hz; 0 for none.")
     low_pass: float = Field(0.09, ge=0, description="Upper edge of the pass band in Hz; 0 for none.")
@@ -86,8 +92,8 @@ class Extraction(Cleaning):
     atlas: str | None = Field(
         None,
         description=(
-            "Brainnetome (the default), a label image with its TSV beside it, or the name of an atlas among "
-            "existing series."
+            "Brainnetome (the default), a label image with its TSV beside it, a CIFTI dlabel, an atlas of TemplateFlow "
+            "such as Schaefer2018:400Parcels7Networks, or the name of an atlas among existing series."
         ),
     )
     repetition_time: float | None = Field(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_dpn.errors import NothingSelectedError, listing
-from bids_dpn.io.dataset import BOLD_ENDINGS, func_folders, named, subjects
+from bids_dpn.io.dataset import BOLD_ENDINGS, DENSE_ENDINGS, SERIES_ENDINGS, func_folders, named, subjects
 from bids_dpn.io.names import Filters, Name
 
 MASK_ENDINGS = ("desc-brain_mask.nii.gz", "desc-brain_mask.nii", "_brainmask.nii.gz", "_brainmask.nii")
@@ -14,7 +14,7 @@ GRID = ("space", "cohort", "res")
 
 @dataclass(frozen=True)
 class BoldRun:
-    """One version of a preprocessed run."""
+    """One version of a preprocessed run. One on the surface has no mask or reference."""
 
     name: Name
     mask: Path | None
@@ -29,7 +29,7 @@ def find_bold(root: Path, filters: Filters) -> list[BoldRun]:
         # A variant is already smoothed and denoised; a phase image holds no BOLD contrast.
         usable = [
             n
-            for n in named(files, *BOLD_ENDINGS)
+            for n in named(files, *BOLD_ENDINGS, *DENSE_ENDINGS)
             if n.passes(filters) and not n["variant"] and n["part"] in ("", "mag")
         ]
         if usable:
@@ -47,7 +47,7 @@ def nothing_selected(root: Path, filters: Filters) -> NothingSelectedError:
     present = subjects(root)
     asked = [s for s in filters.get("subject", present) if s in present] or present
     files = [path for folder in func_folders(root, {"subject": asked[:50]}) for path in folder]
-    names = [n for n in named(files, *BOLD_ENDINGS, "_timeseries.tsv") if n["desc"] != "confounds"]
+    names = [n for n in named(files, *BOLD_ENDINGS, *DENSE_ENDINGS, *SERIES_ENDINGS) if n["desc"] != "confounds"]
     if names:
         held = {key: present if key == "subject" else sorted({str(n[key]) for n in names} - {""}) for key in filters}
         details = "; ".join(f"{key} {listing(filters[key])} (it has {listing(held[key])})" for key in filters)
@@ -55,6 +55,11 @@ def nothing_selected(root: Path, filters: Filters) -> NothingSelectedError:
     if any("_desc-denoised" in path.name for path in files):
         return NothingSelectedError(
             f"{root} has XCP-D's denoised images but no region series. Run XCP-D again with --atlases."
+        )
+    if any(path.name.endswith((".func.gii", "_bold.dtseries.nii")) for path in files):
+        return NothingSelectedError(
+            f"{root} has surface data, but none as space-fsLR_den-91k_bold.dtseries.nii. "
+            "Run fMRIPrep again with --cifti-output 91k."
         )
     if any(path.name.endswith(("_boldref.nii.gz", *CONFOUNDS_ENDINGS)) for path in files):
         return NothingSelectedError(

@@ -7,8 +7,8 @@ from typing import Any
 
 from bids_dpn.errors import UsageError, listing
 from bids_dpn.io.dataset import func_folders, named
-from bids_dpn.io.names import Filters, Name, one_per_run
-from bids_dpn.series.readers import abide
+from bids_dpn.io.names import SURFACE_SPACE, Filters, Name, one_per_run
+from bids_dpn.series.readers import abide, cpac
 from bids_dpn.series.readers.concatenations import without_concatenations
 from bids_dpn.series.readers.layout import generated_by
 
@@ -20,16 +20,25 @@ def atlas_of(name: Name) -> str:
     return str(name["atlas"] or name["segmentation"] or "unnamed").partition(".")[0]
 
 
+def _series_among(files: list[Path]) -> list[Name]:
+    """List the series of one folder. A ptseries file counts only where the same series is not there as a table."""
+    tables = [name for name in named(files, "_timeseries.tsv") if name["desc"] != "confounds"]
+    tabulated = [(name.scan, atlas_of(name)) for name in tables]
+    parcellated = [name for name in named(files, ".ptseries.nii") if (name.scan, atlas_of(name)) not in tabulated]
+    of_cpac = list(filter(cpac.wrote, named(files, "_timeseries.1D")))
+    return [name for name in tables + parcellated + of_cpac if name["stat"] in ("", "mean")]
+
+
 def find_series(root: Path, filters: Filters) -> list[Name]:
     """List every version of the series that pass the filters."""
-    tables = [name for files in func_folders(root, filters) for name in named(files, "_timeseries.tsv")]
-    series = [name for name in tables if name["desc"] != "confounds" and name["stat"] in ("", "mean")]
+    series = [name for files in func_folders(root, filters) for name in _series_among(files)]
     return [name for name in without_concatenations(series) or abide.find(root) if name.passes(filters)]
 
 
-def atlas_images(root: Path, atlas: str) -> list[Path]:
-    """List an atlas's label images in a dataset of series."""
-    filenames = [f"*{entity}-{atlas}_*dseg.nii*" for entity in ("atlas", "seg")]
+def atlas_images(root: Path, atlas: str, *, surface: bool = False) -> list[Path]:
+    """List an atlas's label images in a dataset of series: those of voxels, or those of greyordinates."""
+    ending = "dseg.dlabel.nii" if surface else "dseg.nii*"
+    filenames = [f"*{entity}-{atlas}_*{ending}" for entity in ("atlas", "seg")]
     patterns = [f"{folder}/**/{filename}" for folder in ATLAS_FOLDERS for filename in filenames]
     # Early XCP-D puts its images at the top. Without a table, nothing ties their labels to its columns' names.
     if any(root.glob(f"*atlas-{atlas}_dseg.tsv")):
@@ -52,6 +61,16 @@ def _must_choose(names: list[Name], entities: list[str], root: Path) -> UsageErr
         f"{root} has runs made in different ways ({'; '.join(kinds)}), which cannot be mixed. "
         f"Choose one with a --bids-filter-file that holds {json.dumps({'bold': choice})}."
     )
+
+
+def check_one_kind(names: list[Name], root: Path) -> None:
+    """Stop if some of the series were made from the surface, and others from volumes."""
+    surface = [name.source for name in names if name.on_surface]
+    if volume := [name.source for name in names if surface and not name.on_surface]:
+        raise UsageError(
+            f"{root} has series made from the surface ({listing(surface, 3)}) and from volumes ({listing(volume, 3)}), "
+            f"which cannot be mixed. Choose one kind with --space, such as --space {SURFACE_SPACE}."
+        )
 
 
 def check_each_scan_once(names: list[Name], root: Path) -> None:
@@ -78,5 +97,6 @@ def one_version(names: list[Name], root: Path, filters: Filters | None = None) -
         allowed = {"cohort"} | {key for key, values in (filters or {}).items() if len(values) > 1}
         if entities := [key for key in _differing(names) if key not in allowed]:
             raise _must_choose(names, entities, root)
+    check_one_kind(names, root)
     check_each_scan_once(names, root)
     return sorted(names, key=lambda name: name.source)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.atlas.parcellation import Parcellation
-from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, load_atlas
+from bids_dpn.atlas.regions import atlas_labels, load_atlas
 from bids_dpn.errors import AppError, CannotWriteError, DataError, MissingInputError
 from bids_dpn.formats import SERIES
 from bids_dpn.io.dataset import Dataset
@@ -39,6 +39,7 @@ OUTLIER_COLUMNS = {
 COVERAGE_COLUMNS = {
     "coverage": {"Description": "Share of the region's voxels that lie in the brain mask and hold signal."}
 }
+SURFACE_COVERAGE_COLUMNS = {"coverage": {"Description": "Share of the region's greyordinates that hold signal."}}
 
 
 def _fingerprint(path: Path) -> tuple[int, ...]:
@@ -83,7 +84,10 @@ def _quality(tr: float, confounds: Confounds, left: float) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Job:
-    """A run to extract. `atlas` is as --atlas takes it, and `fallback_tr` serves where no JSON gives one."""
+    """A run to extract. `atlas` is as --atlas takes it, and `fallback_tr` serves where no JSON gives one.
+
+    `label` names the atlas in the outputs, where that is not its usual label.
+    """
 
     dataset: Dataset
     run: BoldRun
@@ -91,12 +95,12 @@ class Job:
     settings: Cleaning
     fallback_tr: float | None
     in_atlas_space: bool = True
+    label: str = ""
 
     @property
     def files(self) -> RunFiles:
         """Where the outputs go."""
-        name = BRAINNETOME if is_brainnetome(self.atlas) else atlas_name(Path(str(self.atlas)))
-        return RunFiles(self.dataset.output, self.run.name, name)
+        return RunFiles(self.dataset.output, self.run.name, self.label or atlas_labels(self.atlas)[0])
 
     @property
     def participant(self) -> str:
@@ -119,16 +123,16 @@ class Job:
         paths = [self.run.name.path, self.run.mask, self.run.confounds]
         return any(path and path.is_symlink() and not path.exists() for path in paths)
 
-    def _inputs(self) -> tuple[Path, Path, Path, float]:
+    def _inputs(self) -> tuple[Path, Path | None, Path, float]:
         name, bold = self.run.name, self.run.name.path
         if not self.in_atlas_space:
             raise DataError(
                 f"{bold} is in {name['space'] or 'native'} space, and the run has no version in the space of "
-                f"{self.files.atlas}. "
-                "Run fMRIPrep with --output-spaces MNI152NLin6Asym:res-2, or give an atlas in the run's space with "
-                "--atlas."
+                f"{self.files.atlas}. Run fMRIPrep with --output-spaces MNI152NLin6Asym:res-2 for volumes or "
+                "--cifti-output 91k for the surface, which cannot be mixed; or choose the run's own space with --space "
+                "and --atlas."
             )
-        if self.run.mask is None:
+        if self.run.mask is None and not name.on_surface:
             raise _lacking(bold, "brain mask (desc-brain_mask) in its space")
         if self.run.confounds is None:
             raise _lacking(bold, "confounds table (desc-confounds_timeseries.tsv)")
@@ -143,11 +147,12 @@ class Job:
     def _identity(self) -> dict[str, Any]:
         """Return what the outcome depends on. `InputKey` is None where the inputs cannot be read."""
         try:
-            *paths, tr = self._inputs()
-            described = paths[-1].with_suffix(".json")  # says which confounds are aCompCor's combined components
+            bold, mask, confounds, tr = self._inputs()
+            paths = [bold, mask, confounds]
+            described = confounds.with_suffix(".json")  # says which confounds are aCompCor's combined components
             if described.exists():
                 paths.append(described)
-            inputs = digest([_fingerprint(path) for path in paths], tr, first_start_time(self._sidecars()))
+            inputs = digest([_fingerprint(path) for path in paths if path], tr, first_start_time(self._sidecars()))
         except (DataError, MissingInputError):
             inputs = None
         return {
@@ -192,11 +197,10 @@ class Job:
         """Return the outcome that headers and confounds promise, and the bytes of image that there are to stream."""
         try:
             bold, _, confounds_file, tr = self._inputs()
-            image, confounds, left = prepare(bold, confounds_file, tr, self.settings)
+            run, confounds, left = prepare(bold, confounds_file, tr, self.settings)
         except AppError as error:
             return _without_series(error), 0
-        size = int(np.prod(image.shape)) * image.dataobj.dtype.itemsize
-        return series_of(_quality(tr, confounds, left), None), size
+        return series_of(_quality(tr, confounds, left), None), run.nbytes
 
     def execute(self) -> RunOutcome:
         """Extract the run unless its outcome is up to date. A fault is recorded, and does not stop other runs."""
@@ -234,12 +238,12 @@ class Job:
     def _write(self, result: Extracted, sidecar: dict[str, Any]) -> None:
         files = self.files
         outliers = pd.DataFrame({"outlier": result.confounds.repaired.astype(int)})
-        coverage = self.parcellation().regions[["index", "name"]].assign(coverage=result.means.coverage)
+        coverage = result.atlas.regions[["index", "name"]].assign(coverage=result.means.coverage)
         missing = list(result.series.columns[result.series.isna().any()])
         tables = [
             (files.motion, result.confounds.motion, MOTION_COLUMNS),
             (files.func(f"{files.name.source}_outliers.tsv"), outliers, OUTLIER_COLUMNS),
-            (files.coverage, coverage, COVERAGE_COLUMNS),
+            (files.coverage, coverage, SURFACE_COVERAGE_COLUMNS if files.name.on_surface else COVERAGE_COLUMNS),
             (files.series, result.series, sidecar | {"MissingRegions": missing}),
         ]
         content: dict[Path, str | bytes] = {}

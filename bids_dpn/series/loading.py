@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_dpn.atlas import templateflow
 from bids_dpn.atlas.networks import with_networks
 from bids_dpn.atlas.parcellation import Parcellation
-from bids_dpn.atlas.regions import BRAINNETOME, brainnetome_regions, is_file, load_atlas
+from bids_dpn.atlas.regions import BRAINNETOME, BRAINNETOME_SPACES, brainnetome_regions, is_file, load_atlas
 from bids_dpn.errors import AppError, DataError, listing
 from bids_dpn.execution.executor import Executor
-from bids_dpn.io.names import MNI_SPACES, Name
+from bids_dpn.io.cifti import is_cifti
+from bids_dpn.io.names import MNI_SPACES, SURFACE_SPACE, Name
 from bids_dpn.series.cleaning import REPAIR
 from bids_dpn.series.columns import column_matcher, regions_of
 from bids_dpn.series.finding import atlas_images, atlas_of
 from bids_dpn.series.outcome import Failed, Recipe, RunOutcome, Series, Signal
-from bids_dpn.series.readers import abide
+from bids_dpn.series.readers import abide, ptseries
 from bids_dpn.series.reading import read_series
 from bids_dpn.series.sources import Source, check_alike
 from bids_dpn.series.stored import RunFiles, outcome_of
@@ -70,6 +72,12 @@ class Loaded:
         spaces = self.source.spaces
         return {spaces[key]: recipe.atlas_key for key, recipe in self.recipes.items() if recipe}
 
+    @property
+    def on_surface(self) -> bool:
+        """Whether the series were made from greyordinates."""
+        signals = self.signals
+        return any(name.on_surface for name in self.source.names if name.source in signals)
+
     def reordered(self, names: list[str]) -> "Loaded":
         """Return the same series with their regions in the order of `names`."""
         if names == self.regions["name"].tolist():
@@ -99,22 +107,28 @@ def _read(task: tuple[Name, Path]) -> RunOutcome:
 
 
 def _label_image(source: Source, space: str, signals: Mapping[str, Signal]) -> str | Path | None:
-    """Find the atlas's image. Of participants' own copies, prefer the one that has lost the fewest regions."""
+    """Find the atlas's image. Of participants' own copies, prefer the one that has lost the fewest regions.
+
+    A ptseries file is its own.
+    """
     if source.atlas:
         return source.atlas
     widest = max(signals, key=lambda key: len(signals[key].columns), default="")
     owner = widest.partition("_")[0]
-    images = atlas_images(source.root, source.atlas_name)
+    if parcellated := [name.path for name in source.names if name.source == widest and is_cifti(name.path)]:
+        return parcellated[0]
+    images = atlas_images(source.root, source.atlas_name, surface=space == SURFACE_SPACE)
+    images = images or atlas_images(source.root, source.atlas_name)
     return min(images, key=lambda path: (f"-{space}_" not in path.name, f"{owner}_" not in path.name), default=None)
 
 
-def _is_default_atlas(source: Source, signals: Mapping[str, Signal]) -> bool:
+def _is_default_atlas(source: Source, space: str, signals: Mapping[str, Signal]) -> bool:
     """Tell whether the series are of our Brainnetome, and not of another atlas with that name."""
     if source.atlas_name != BRAINNETOME or is_file(source.atlas):
         return False
     if source.jobs or not signals:
         return True
-    if atlas_images(source.root, BRAINNETOME):
+    if atlas_images(source.root, BRAINNETOME, surface=space == SURFACE_SPACE):
         return False
     regions = brainnetome_regions()
     known = {*regions["name"], *regions["index"].astype(str), *regions.get("label", [])}
@@ -125,10 +139,10 @@ def _is_default_atlas(source: Source, signals: Mapping[str, Signal]) -> bool:
 def _atlas(source: Source, signals: Mapping[str, Signal], *, anatomy: bool) -> tuple[Parcellation | None, pd.DataFrame]:
     """Return the atlas, where it can be had, and the regions. Only `anatomy` needs networks, or Brainnetome's image."""
     space = Counter(source.spaces.values()).most_common(1)[0][0]
-    if _is_default_atlas(source, signals):
+    if _is_default_atlas(source, space, signals):
         if not anatomy:
             return None, brainnetome_regions()
-        return load_atlas(None, space if space in MNI_SPACES else MNI_SPACES[0]), brainnetome_regions()
+        return load_atlas(None, space if space in BRAINNETOME_SPACES else MNI_SPACES[0]), brainnetome_regions()
     image = _label_image(source, space, signals)
     if not image:
         log.warning(
@@ -136,7 +150,7 @@ def _atlas(source: Source, signals: Mapping[str, Signal], *, anatomy: bool) -> t
             source.atlas_name,
         )
         return None, regions_of([signal.columns for signal in signals.values()], source.atlas_name)
-    atlas = load_atlas(image)
+    atlas = load_atlas(image, space if is_file(str(image)) else templateflow.nearest_space(str(image), space))
     if not atlas.space and source.jobs:
         atlas = replace(atlas, space=space)
     return atlas, with_networks(atlas) if anatomy else atlas.regions
@@ -146,7 +160,7 @@ def _with_repetition_time(series: Series, name: Name, fallback: float | None) ->
     """Fill in a repetition time that the run's own files do not give."""
     if series.measures.repetition_time > 0:
         return series
-    tr = fallback or abide.published_repetition_time(name)
+    tr = fallback or abide.published_repetition_time(name) or ptseries.stated_repetition_time(name)
     if not tr:
         raise DataError(
             f"{name.path} has no JSON that gives its RepetitionTime. "

@@ -1,5 +1,6 @@
 """Reading a region series, whichever app wrote it."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import replace
@@ -11,6 +12,7 @@ import pandas as pd
 
 from bids_dpn.errors import DataError, listing
 from bids_dpn.formats import SERIES, SPLINE
+from bids_dpn.io.cifti import is_cifti
 from bids_dpn.io.files import read_stored, reading
 from bids_dpn.io.names import Name
 from bids_dpn.io.sidecars import first_repetition_time, first_start_time, inherited
@@ -18,7 +20,7 @@ from bids_dpn.series.cleaning import repair
 from bids_dpn.series.confounds import FD
 from bids_dpn.series.finding import atlas_of
 from bids_dpn.series.outcome import Measures, Series, Signal
-from bids_dpn.series.readers import extras, giga, own, xcpd
+from bids_dpn.series.readers import cpac, extras, giga, halfpipe, own, ptseries, xcpd
 from bids_dpn.series.readers.concatenations import is_concatenation
 from bids_dpn.series.readers.images import image_sidecars
 from bids_dpn.series.readers.layout import Layout
@@ -31,6 +33,27 @@ MIN_VOLUMES = 16
 MOTION_MEANS = {FD: "mean_fd", "rmsd": "mean_rmsd", "dvars": "mean_dvars"}
 
 
+def _table(name: Name, sidecar: dict[str, Any]) -> Table:
+    if is_cifti(name.path):
+        return ptseries.read_table(name.path)
+    if halfpipe.wrote(name):
+        return halfpipe.without_absent_labels(read_series_table(name.path, needs_header=False), sidecar)
+    return read_series_table(name.path)
+
+
+def _sidecars(name: Name, root: Path) -> list[Path]:
+    """List the series' own sidecars, the one that wins first. Inheritance does not reach HALFpipe's folders."""
+    own_file = [name.sidecar] if os.path.lexists(name.sidecar) else []
+    return list(dict.fromkeys(own_file + inherited(name, (root,), "_timeseries.json")))
+
+
+def _trace(name: Name, root: Path) -> pd.DataFrame:
+    """Return what an app gives for each volume: its motion, and for HALFpipe its spike regressors."""
+    if halfpipe.wrote(name):
+        return halfpipe.confounds(name, root)
+    return cpac.motion(name) if cpac.wrote(name) else xcpd.motion(name)
+
+
 def _columns(name: Name, root: Path, header: list[str]) -> tuple[str, ...]:
     """Identify each column's region: by name, by label, or as '@n' for the atlas's nth region."""
     header = [re.sub(r"^(\d+)[.,]0+$", r"\1", column) for column in header]
@@ -41,13 +64,19 @@ def _columns(name: Name, root: Path, header: list[str]) -> tuple[str, ...]:
     return tuple(header)
 
 
-def _layout(name: Name, root: Path, table: Table, sidecar: dict[str, Any], motion: pd.DataFrame) -> Layout | None:
+def _layout(name: Name, root: Path, table: Table, sidecar: dict[str, Any], trace: pd.DataFrame) -> Layout | None:
     """Ask each app's reader in turn. Return None if nothing says which volumes were censored."""
     rows = len(table.values)
     with reading(name.path, "a series with its sidecar"):
         if ours := own.layout(name, rows, sidecar):
             return ours
-        layout = giga.layout(name, root, rows, sidecar) or xcpd.layout(name, root, rows, motion)
+        layout: Layout | None
+        if halfpipe.wrote(name):
+            layout = halfpipe.layout(name, rows, sidecar, trace)
+        elif cpac.wrote(name):
+            layout = cpac.layout(name, root, rows, trace)
+        else:
+            layout = giga.layout(name, root, rows, sidecar) or xcpd.layout(name, root, rows, trace)
     if table.empty_lines and not (layout and layout.censored[layout.present].sum() >= len(table.empty_lines)):
         raise DataError(
             f"{name.path} has an empty row at line {table.empty_lines[0]}. "
@@ -125,23 +154,22 @@ def _repaired_share(layout: Layout, filler: Array) -> float:
 
 def read_series(name: Name, root: Path) -> Series:
     """Read a series. Volumes that another app cut, dropped, blanked or interpolated are filled in their places."""
-    table = read_series_table(name.path)
-    sidecars = inherited(name, (root,), "_timeseries.json")
+    sidecars = _sidecars(name, root)
     sidecar: dict[str, Any] = {}
     for path in reversed(sidecars):
         sidecar |= read_stored(path, SERIES)
+    table = _table(name, sidecar)
     ours = own.wrote(sidecar)
     regions = list(range(len(table.header))) if ours and not table.text else extras.region_columns(name.path, table)
 
-    motion = xcpd.motion(name)
-    stated = _layout(name, root, table, sidecar, motion)
+    trace = _trace(name, root)
+    stated = _layout(name, root, table, sidecar, trace)
     layout = stated or Layout.whole(len(table.values))
     values, filler = _in_place(name, table.values[:, regions], layout, sidecar)
-    displacement, means = _motion(motion, layout)
-    if isinstance(sidecar.get("MeanFramewiseDisplacement"), int | float) and not (
-        layout.dummies and "mean_fd" in means
-    ):
-        means["mean_fd"] = sidecar["MeanFramewiseDisplacement"]
+    displacement, means = _motion(trace.filter(MOTION_MEANS), layout)
+    mean_fd = sidecar.get("MeanFramewiseDisplacement", sidecar.get("FDMean"))  # the latter is HALFpipe's
+    if isinstance(mean_fd, int | float) and not (layout.dummies and "mean_fd" in means):
+        means["mean_fd"] = mean_fd
 
     series = series_of(sidecar, name.path) if ours else Series(Measures(), name.path)
     if not ours:

@@ -7,16 +7,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bids_dpn.atlas.regions import BRAINNETOME, atlas_name, is_brainnetome, is_file
+from bids_dpn.atlas import templateflow
+from bids_dpn.atlas.regions import BRAINNETOME, atlas_labels, is_brainnetome, is_file
 from bids_dpn.errors import DataError, NothingSelectedError, UsageError, listing
+from bids_dpn.io.cifti import is_cifti
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.files import digest
 from bids_dpn.io.names import ANY, Filters, Name, filters_from, one_per_run
 from bids_dpn.options.groups import Cleaning, Extraction, Selection, validated
 from bids_dpn.series.batch import jobs_by_acquisition
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
-from bids_dpn.series.finding import atlas_images, atlas_of, check_each_scan_once, find_series, one_version
+from bids_dpn.series.finding import (
+    atlas_images,
+    atlas_of,
+    check_each_scan_once,
+    check_one_kind,
+    find_series,
+    one_version,
+)
 from bids_dpn.series.job import Job
+from bids_dpn.series.kept_atlas import output_label
 from bids_dpn.series.stored import read_record
 
 log = logging.getLogger(__name__)
@@ -69,21 +79,35 @@ def check_alike(settings: Iterable[tuple[str, dict[str, Any]]]) -> None:
         )
 
 
+def _gives_an_image(choice: str | None, names: list[Name]) -> bool:
+    """Tell whether --atlas is a file or an atlas of TemplateFlow, rather than the name that some series have."""
+    if choice is None or choice.casefold() in {atlas_of(name).casefold() for name in names}:
+        return False
+    return is_file(choice) or templateflow.spelled(choice) is not None
+
+
 def _one_atlas(names: list[Name], root: Path, choice: str | None) -> str:
     present = sorted(set(map(atlas_of, names)))
-    wanted = atlas_name(Path(choice)) if choice and is_file(choice) else choice
-    matching = [name for name in present if wanted is None or name.casefold() == wanted.casefold()]
-    if len(matching) == 1 or (is_file(choice) and len(present) == 1):
+    matching = present
+    if choice:
+        label, family = atlas_labels(choice) if _gives_an_image(choice, names) else (choice, choice)
+        matching = _called(label, present) or _called(family, present)
+    if len(matching) == 1 or (_gives_an_image(choice, names) and len(present) == 1):
         return (matching or present)[0]
     raise UsageError(f"{root} has series of the atlases {listing(present)}. Choose one with --atlas.")
 
 
+def _called(label: str, present: list[str]) -> list[str]:
+    return [name for name in present if name.casefold() == label.casefold()]
+
+
 def _ready_made(task: str, names: list[Name], root: Path, options: Extraction, filters: Filters) -> Source:
     atlas = _one_atlas(names, root, options.atlas)
+    with_image = _gives_an_image(options.atlas, names)
     names = one_version([name for name in names if atlas_of(name) == atlas], root, filters)
     if given := options.given(Cleaning):
         log.warning("These series are ready-made and are not cleaned again, so %s have no effect.", listing(given))
-    if is_file(options.atlas):
+    if with_image:
         return Source(task, names, [], root, atlas, options.atlas)
     inherited = {} if is_file(atlas) else {"atlas": atlas}  # a label with a + would be taken for a path
     return Source(task, names, [], root, atlas, None, inherited)
@@ -93,31 +117,55 @@ def _atlas_to_extract(existing: list[Name], output: Path, choice: str | None) ->
     """Return the atlas as --atlas takes it: the one named, or else the one that the existing series have."""
     if not existing or is_file(choice):
         return choice
-    name = BRAINNETOME if choice and is_brainnetome(choice) else _one_atlas(existing, output, choice)
-    images = atlas_images(output, name)
-    return str(images[0]) if images else name
+    if choice and (is_brainnetome(choice) or _gives_an_image(choice, existing)):
+        label = atlas_labels(choice)[0]
+    else:
+        label = _one_atlas(existing, output, choice)
+    theirs = [name for name in existing if atlas_of(name) == label]
+    images = atlas_images(output, label, surface=_all_on_surface(theirs))
+    if images and (theirs or is_brainnetome(choice)):
+        return str(images[0])
+    return choice or label
+
+
+def _all_on_surface(names: list[Name]) -> bool:
+    return bool(names) and all(name.on_surface for name in names)
 
 
 def _attempted_version(versions: list[Job]) -> Job:
-    """Return the version of a run that the participant level used, or else the best."""
-    if len(versions) > 1:
-        for job in versions:
+    """Return the version of a run that the participant level used, or else the best. Both are of one kind."""
+    alike = [job for job in versions if job.run.name.on_surface == versions[0].run.name.on_surface]
+    if len(alike) > 1:
+        for job in alike:
             if job.was_attempted():
                 return job
     return versions[0]
 
 
+def _existing_series(runs: list[BoldRun], output: Path) -> list[Name]:
+    """List our series of these runs, but not those of a kind, surface or volume, that is not selected."""
+    sources = {run.name.source for run in runs}
+    kinds = {run.name.on_surface for run in runs}
+    series = find_series(output, {"subject": list({run.name["subject"] for run in runs})})
+    return [name for name in series if name.source in sources and name.on_surface in kinds]
+
+
 def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extraction) -> Source:
     """Plan extraction with the atlas and settings of the series that exist, except where options say otherwise."""
     check_each_scan_once(one_per_run(run.name for run in runs), dataset.root)
-    sources = {run.name.source for run in runs}
-    their_series = find_series(dataset.output, {"subject": list({run.name["subject"] for run in runs})})
-    existing = [name for name in their_series if name.source in sources]
+    existing = _existing_series(runs, dataset.output)
     atlas = _atlas_to_extract(existing, dataset.output, options.atlas)
-    label = BRAINNETOME if is_brainnetome(atlas) else atlas_name(Path(str(atlas)))
+    label = output_label(dataset.output, atlas)
+    existing = [name for name in existing if atlas_of(name) == label]
+    if is_brainnetome(atlas):
+        existing = one_per_run(existing)
+        check_one_kind(existing, dataset.output)
+    else:
+        existing = [name for name in existing if name.on_surface == is_cifti(Path(str(atlas)))]
+    surface = _all_on_surface(existing)
 
     sidecars = {}
-    for name in one_per_run(name for name in existing if atlas_of(name) == label):
+    for name in one_per_run(existing):
         path = name.path.with_suffix(".json")
         if path.exists() and "Settings" in (sidecar := read_record(path)):
             sidecars[name.source] = sidecar
@@ -128,9 +176,9 @@ def _from_images(task: str, runs: list[BoldRun], dataset: Dataset, options: Extr
 
     jobs = []
     inherited: dict[str, Any] = {} if is_file(options.atlas) else {"atlas": atlas or BRAINNETOME}
-    for versions in jobs_by_acquisition(dataset, runs, atlas, settings, options.repetition_time):
+    for versions in jobs_by_acquisition(dataset, runs, atlas, settings, options.repetition_time, surface=surface):
         job = _attempted_version(versions)
-        if job.run.name["space"] != versions[0].run.name["space"]:
+        if job.run.name["space"] != versions[0].run.name["space"] or (job.in_atlas_space and job.run.name.on_surface):
             inherited["space"] = job.run.name["space"]
         given_tr = sidecars.get(job.run.name.source, {}).get("GivenRepetitionTime")
         if given_tr and not job.fallback_tr:
@@ -164,9 +212,11 @@ def warn_of_unmatched(names: Iterable[Name], filters: Filters) -> None:
 def _selected(dataset: Dataset, filters: Filters) -> tuple[list[BoldRun], list[Name], Path]:
     """Return the selected images, the names of those or else of series, and the folder that holds them."""
     runs = find_bold(dataset.root, filters)
-    names = [run.name for run in runs] or find_series(dataset.root, filters)
-    if names or find_bold(dataset.root, {}):
-        return runs, names, dataset.root
+    # Images without fMRIPrep's confounds, such as C-PAC's, cannot be extracted.
+    if not any(run.confounds for run in runs) and (series := find_series(dataset.root, filters)):
+        return [], series, dataset.root
+    if runs or find_bold(dataset.root, {}):
+        return runs, [run.name for run in runs], dataset.root
     return [], _extracted_runs(dataset.output, filters), dataset.output  # the images were removed after extraction
 
 

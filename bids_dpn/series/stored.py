@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_dpn.atlas.lookup import image_stem
-from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.errors import DataError
 from bids_dpn.formats import SERIES
-from bids_dpn.io.files import read_json, to_json, to_tsv, write_files
+from bids_dpn.io.files import read_json
 from bids_dpn.io.names import Name
 from bids_dpn.series.outcome import Cause, Excluded, Failed, Measures, Reason, Recipe, RunOutcome, Series
 
@@ -121,23 +119,3 @@ class RunFiles:
         """Return how the last attempt ended, if there was one."""
         record = self.record()
         return outcome_of(record, self.series) if record else None
-
-
-def keep_atlas(output: Path, atlas: Parcellation, space: str, original: Path) -> None:
-    """Store a user's atlas, read from `original`, with the series, where the group level finds it.
-
-    The descriptions are the user's to complete, and an original that already lies there is left as it is.
-    """
-    stem = output / f"tpl-{space}" / "anat" / f"tpl-{space}_atlas-{atlas.name}_dseg"
-    image = stem.with_suffix(".nii.gz")
-    descriptions = {
-        stem.with_suffix(".json"): {"Description": "Region labels.", "SpatialReference": space},
-        output / f"atlas-{atlas.name}_description.json": {
-            "Name": atlas.name,
-            "Description": "The atlas given with --atlas.",
-            "License": "That of the original atlas.",
-        },
-    }
-    write_files({path: to_json(content) for path, content in descriptions.items() if not path.exists()})
-    if original.parent.resolve() != image.parent.resolve() or image_stem(original) != stem.name:
-        write_files({stem.with_suffix(".tsv"): to_tsv(atlas.regions), image: atlas.label_image().to_bytes()})

@@ -26,7 +26,10 @@ def _loaded(folder: Path, auto_class: Any, flag: str, device: str) -> Iterator[t
     """Yield a model and its processor. Half precision is used where the hardware has instructions for it."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    has_bfloat16 = torch.cpu._is_avx512_bf16_supported() if device == "cpu" else torch.cuda.is_bf16_supported()
+    if device == "cpu":
+        has_bfloat16 = torch.cpu._is_avx512_bf16_supported()
+    else:
+        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
     dtype = torch.bfloat16 if has_bfloat16 else torch.float32
     try:
         model = auto_class.from_pretrained(folder, dtype=dtype).to(device).eval()

@@ -3,6 +3,7 @@
 import logging
 
 from bids_dpn.cohort.exclusions import quality_reason, run_row
+from bids_dpn.errors import NothingSelectedError
 from bids_dpn.execution.executor import Executor, executor_for
 from bids_dpn.io.dataset import Dataset, subjects
 from bids_dpn.io.derivatives import describe_dataset
@@ -16,6 +17,7 @@ from bids_dpn.report.text.extraction import extraction_text
 from bids_dpn.report.text.references import with_references
 from bids_dpn.series.batch import execute_all, jobs_by_acquisition, preview_all, report_failures
 from bids_dpn.series.bold import BoldRun, find_bold, nothing_selected
+from bids_dpn.series.finding import find_series
 from bids_dpn.series.job import Job
 from bids_dpn.series.outcome import Failed, RunOutcome, Series
 from bids_dpn.series.sources import warn_of_unmatched
@@ -40,6 +42,10 @@ def extract_with_pages(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
 def _selected_runs(dataset: Dataset, selection: groups.Selection) -> list[BoldRun]:
     filters = filters_from(selection, dataset.root)
     runs = find_bold(dataset.root, filters)
+    if not any(run.confounds for run in runs) and find_series(dataset.root, filters):
+        raise NothingSelectedError(
+            f"{dataset.root} holds region series, and no runs of fMRIPrep to extract. Run only the group level on it."
+        )
     if not runs:
         raise nothing_selected(dataset.root, filters)
     warn_of_unmatched((run.name for run in runs), {"subject": subjects(dataset.root)} | filters)
@@ -53,12 +59,13 @@ def _dry_run(jobs: list[Job], limits: groups.Cohort, executor: Executor) -> None
             print(f"Would exclude {job.run.name.source}: {reason}")
 
 
-def _write_methods(dataset: Dataset, settings: groups.Cleaning, atlas: str) -> None:
+def _write_methods(dataset: Dataset, job: Job) -> None:
     """Write the methods text, unless a group analysis has written a fuller one."""
     citation = dataset.output / "logs" / "CITATION.md"
     if not citation.exists() or not (dataset.output / "group").exists():
         keep_if_foreign(citation)
-        write_files({citation: with_references([extraction_text(settings.model_dump(), atlas)])})
+        text = extraction_text(job.settings.model_dump(), job.files.atlas, surface=job.run.name.on_surface)
+        write_files({citation: with_references([text])})
 
 
 def run_participant(dataset: Dataset, config: Config) -> int:
@@ -76,7 +83,7 @@ def run_participant(dataset: Dataset, config: Config) -> int:
         return 0
     with executor_for(config.only(groups.Running), dataset.work) as executor:
         outcomes = extract_with_pages(jobs, executor)
-    _write_methods(dataset, settings, jobs[0].files.atlas)
+    _write_methods(dataset, max(jobs, key=lambda job: job.in_atlas_space))
     extracted = sum(isinstance(outcome, Series) for outcome in outcomes)
     log.info("%d of %d runs have series in %s.", extracted, len(outcomes), dataset.output)
     return report_failures(outcomes)

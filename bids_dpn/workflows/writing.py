@@ -73,6 +73,7 @@ def describe_study(plan: Plan, sample: Sample, loaded: Loaded, config: Config, d
         regions=len(sample.regions),
         cleaning=loaded.cleaning,
         repair=loaded.repair,
+        on_surface=loaded.on_surface,
         copies=sample.copies,
         **StudyFacts.fields_of(target),
         covariates=list(sample.cohort.covariates),

@@ -3,16 +3,20 @@ import pickle
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bids_dpn.execution.workers import worker_number
 from bids_dpn.options.config import Config
 from tests.helpers import QUICK, make_cohort, make_study, results_in, snapshot
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+import dask  # noqa: E402
+
 from bids_dpn.execution.cluster import (  # noqa: E402
     QUEUES,
     connected,
@@ -71,6 +75,48 @@ def test_jobs_use_tls_and_the_users_settings(name, directive, tmp_path):
         script = cluster.job_script()
         assert all(words in script for words in (directive, "module load a", "tls://127.0.0.1", "--tls-key"))
         assert list(tmp_path.iterdir()) and all(path.stat().st_mode & 0o077 == 0 for path in tmp_path.iterdir())
+
+
+def job_script(queue, folder, *options):
+    settings = job_settings(Config(cluster=queue, cluster_options=list(options)), folder)
+    for key in ("security", "shared_temp_directory", "scheduler_options"):
+        del settings[key]
+    return QUEUES[queue].job_cls("tcp://127.0.0.1:1", **settings).job_script()
+
+
+@pytest.mark.parametrize(
+    ("options", "requests"),
+    [
+        ([], ["-l mem_free=7630M"]),
+        (["cores=4", "memory=8GiB", "resource_spec=gpu=1"], ["-l gpu=1,mem_free=2048M", "-pe smp 4"]),
+        (["cores=2", "resource_spec=h_vmem=9G", "job_extra_directives=-pe omp 2"], ["-l h_vmem=9G", "-pe omp 2"]),
+    ],
+)
+def test_sge_jobs_ask_for_memory_and_cores(options, requests, tmp_path):
+    lines = job_script("sge", tmp_path, *options).splitlines()
+    assert [line[3:] for line in lines if line.startswith(("#$ -l", "#$ -pe")) and "h_rt" not in line] == requests
+
+
+def test_the_users_worker_arguments_are_kept(tmp_path):
+    script = job_script("slurm", tmp_path, "worker_extra_args=--lifetime 55m", "worker-extra-args=--resources GPU=1")
+    assert "--lifetime 55m --resources GPU=1" in script and "--no-dashboard" in script
+    with dask.config.set({"jobqueue.slurm.worker-extra-args": ["--lifetime", "1h"]}):
+        assert "--lifetime 1h" in job_script("slurm", tmp_path)
+
+
+def test_the_workers_of_a_machine_have_different_numbers(tmp_path):
+    def number(_):
+        (tmp_path / f"{os.getpid()}.pid").touch()
+        while len(list(tmp_path.glob("*.pid"))) < 2:  # so that neither worker takes every task
+            time.sleep(0.01)
+        return os.getpid(), worker_number()
+
+    local = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with local, connected(Config(cluster=local.scheduler_address), tmp_path) as cluster:
+        numbers = set(Executor(None, cluster).map(number, range(6), ""))
+    assert sorted(number for _, number in numbers) == [0, 1] and not list((tmp_path / "cluster").iterdir())
 
 
 def test_a_queue_that_refuses_is_an_error(app, data, tmp_path, monkeypatch):

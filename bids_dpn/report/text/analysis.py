@@ -38,7 +38,7 @@ def _score(summary: Summary) -> str:
 def _series(summary: Summary) -> str:
     study = summary.study
     if study.cleaning and study.repair:
-        return extraction_text(study.cleaning, study.atlas, study.repair)
+        return extraction_text(study.cleaning, study.atlas, study.repair, surface=study.on_surface)
     return (
         f"The mean series of {study.regions} regions of {named_atlas(study.atlas)}, which had been extracted and "
         f"cleaned beforehand, were z-scored and analysed with bids_dpn {study.software_version}."

@@ -54,14 +54,16 @@ def _filtering(high_pass: float, low_pass: float) -> str:
     return f"Series were detrended and filtered {band} (zero-phase {ordinal(FILTER_ORDER)}-order Butterworth)."
 
 
-def _sentences(settings: dict[str, Any], atlas: str, repair: str) -> Iterator[str]:
-    averaging = "averaging"
-    if settings["smoothing"]:
-        averaging += f", after {settings['smoothing']:g} mm Gaussian smoothing,"
-    yield (
-        f"Region series were extracted from fMRIPrep [@fmriprep] output with bids_dpn {__version__}, by "
-        f"{averaging} the voxels of each region of {named_atlas(atlas)} within the brain mask."
-    )
+def _averaging(smoothing: float, atlas: str, *, surface: bool) -> str:
+    if surface:
+        return f"averaging, without smoothing, the fsLR greyordinates of each region of {named_atlas(atlas)}"
+    after = f", after {smoothing:g} mm Gaussian smoothing," if smoothing else ""
+    return f"averaging{after} the voxels of each region of {named_atlas(atlas)} within the brain mask"
+
+
+def _sentences(settings: dict[str, Any], atlas: str, repair: str, *, surface: bool) -> Iterator[str]:
+    averaging = _averaging(settings["smoothing"], atlas, surface=surface)
+    yield f"Region series were extracted from fMRIPrep [@fmriprep] output with bids_dpn {__version__}, by {averaging}."
     yield f"Regions under {settings['min_coverage']:.0%} covered were treated as missing."
     repaired = _repaired_volumes(settings["dummy_scans"], settings["fd_thresh"])
     if repaired:
@@ -74,6 +76,6 @@ def _sentences(settings: dict[str, Any], atlas: str, repair: str) -> Iterator[st
     yield "Each series was z-scored."
 
 
-def extraction_text(settings: dict[str, Any], atlas: str, repair: str = REPAIR) -> str:
+def extraction_text(settings: dict[str, Any], atlas: str, repair: str = REPAIR, *, surface: bool = False) -> str:
     """Describe in a paragraph how series were made, given the cleaning options and the atlas's name."""
-    return " ".join(_sentences(settings, atlas, repair))
+    return " ".join(_sentences(settings, atlas, repair, surface=surface))

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bids_dpn.errors import AppError
+from bids_dpn.io.cifti import is_cifti, open_cifti
+from bids_dpn.io.dataset import SERIES_ENDINGS
 from bids_dpn.io.files import read_json
 from bids_dpn.io.names import Name
 
@@ -14,7 +16,7 @@ JOINED_OVER = {"run", "direction"}
 def _sources(name: Name) -> list[str]:
     """Return the files that a series' own sidecar says it was made from."""
     with suppress(AppError):  # a damaged sidecar is reported when its run is read
-        sources = read_json(name.path.with_suffix(".json")).get("Sources")
+        sources = read_json(name.sidecar).get("Sources")
         if isinstance(sources, list):
             return [str(source) for source in sources]
     return []
@@ -22,7 +24,7 @@ def _sources(name: Name) -> list[str]:
 
 def _joins(name: Name, sources: list[str]) -> bool:
     """Tell whether the sources are series of other scans."""
-    series = [Name.of(Path(source)) for source in sources if source.endswith("_timeseries.tsv")]
+    series = [Name.of(Path(source)) for source in sources if source.endswith(SERIES_ENDINGS)]
     return any(other["desc"] != "confounds" and other.scan != name.scan for other in series)
 
 
@@ -33,6 +35,8 @@ def _is_part(part: Name, whole: Name) -> bool:
 def _rows(name: Name) -> int:
     if not name.path.is_file():
         return 0
+    if is_cifti(name.path):
+        return open_cifti(name.path, "ptseries").n_columns
     return len(name.path.read_bytes().strip().splitlines()[1:])
 
 

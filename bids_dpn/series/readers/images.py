@@ -25,5 +25,5 @@ def image_sidecars(name: Name, root: Path) -> list[Path]:
     """List them from the nearest on: beside the series, in the preprocessed dataset, and in the raw one."""
     sidecars = _of_images(name, name.path.parent) + inherited(name, (root,), "_bold.json")
     for folder in preprocessed_folders(root):
-        sidecars += _of_images(name, folder / name.path.parent.relative_to(root))
+        sidecars += _of_images(name, folder / name.folder.relative_to(root))
     return sidecars + [path for path in inherited(name, tuple(raw_folders(root)), "_bold.json") if path.is_file()]

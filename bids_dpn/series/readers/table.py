@@ -1,6 +1,7 @@
 """The table of a series, as a program wrote it or a spreadsheet saved it again."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from bids_dpn.types import Array
 MISSING = {"", "n/a", "na", "#n/a", "<na>", "null"}  # not a dash, which a row of units may hold
 FLAGS = {"true": 1.0, "false": 0.0}
 FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
+VALUE = re.compile(r"-?\d+\.\d+([eE][-+]?\d+)?|nan|n/a", re.IGNORECASE)
 REMEDY = "Save it as text, with a header row and a tab between columns."
 
 
@@ -46,7 +48,8 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         if not line.strip(" \x1a"):
             continue
         if path.suffix == ".1D":
-            yield number, line.removeprefix("# ").split()
+            separator = separator or ("," if "," in line else " ")
+            yield number, line.removeprefix("# ").split("," if separator == "," else None)
             continue
         separator = separator or next((mark for mark in "\t;,|" if mark in line), " ")
         yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -84,6 +87,8 @@ class _Cells:
 def _header(path: Path, cells: list[str]) -> list[str]:
     check_limit(path, len(cells), "regions")
     header = [without_hash(cell.strip().removeprefix("#").strip()) for cell in cells]
+    if path.suffix == ".1D":
+        header = [column.removeprefix("Mean_") for column in header]  # as 3dROIstats names a label
     if sum(bool(FRACTION.fullmatch(column)) for column in header) > len(header) / 2:
         raise DataError(f"{path} has no header row. Add one that names each region.")
     if sum(map(bool, header)) < 2:
@@ -102,15 +107,22 @@ def _check_width(path: Path, line: int, cells: list[str], header: list[str]) -> 
         )
 
 
-def read_series_table(path: Path) -> Table:
-    """Read a series' table. A decimal comma is a point, and empty rows at the end are no volumes."""
+def read_series_table(path: Path, *, needs_header: bool = True) -> Table:
+    """Read a series' table. A decimal comma is a point, and empty rows at the end are no volumes.
+
+    Where a header is not needed, and there is none, the columns are numbered from 1.
+    """
     reader = _Cells()
     rows: list[Array] = []
     empty_lines: dict[int, int] = {}  # by row
     with reading(path, "a table of numbers", REMEDY):
         check_limit(path, path.stat().st_size, "bytes")
         lines = _rows(path)
-        header = _header(path, next(lines, (0, []))[1])
+        first, cells = next(lines, (0, []))
+        if not needs_header and all(map(VALUE.fullmatch, cells)):
+            lines = itertools.chain([(first, cells)], lines)
+            cells = [str(label) for label in range(1, len(cells) + 1)]
+        header = _header(path, cells)
         for line, cells in lines:
             if not rows and len(cells) == len(header) + 1 and cells[0].isdecimal() and cells[-1].strip():
                 header.insert(0, "")  # R writes no heading over its row numbers
