@@ -185,7 +185,8 @@ def demo(folder: Path) -> int:
 
     study = simulate_study(folder / "fmriprep")
     paths = [str(study.root.resolve()), str((folder / "bids_dpn").resolve())]
-    return main.run([*paths, "participant", "--atlas", str(study.atlas)]) or main.run([*paths, "group"])
+    code = main.run([*paths, "participant", "--atlas", str(study.atlas)])
+    return code or main.run([*paths, "group", "--annotation-file", str(study.scenes)])
 
 
 @click.command("bids_dpn_fetch", cls=_Command, context_settings=SETTINGS)

@@ -245,7 +245,9 @@ class Film(Options):
         description="Image-to-text model for captions: a Hugging Face name, a folder, or none.",
     )
     annotation_file: Path | None = Field(
-        None, description="Scene table to use in place of the models' own, such as a corrected one."
+        None,
+        description="Scene table to use in place of the models' own, such as a corrected one. A column frame may name "
+        "a picture of each scene.",
     )
     ratings_file: Path | None = Field(
         None, description="Continuous ratings of the film: a column onset, in seconds, and one for each rater."

@@ -55,9 +55,8 @@ def _with_links(text: str, links: dict[str, str]) -> str:
     return _REPORTS.sub(lambda _: "".join(line for _, line in sorted(links.items())), text, count=1)
 
 
-def write_page(output: Path, subject: str, limits: groups.Cohort | None = None) -> None:
+def write_page(output: Path, subject: str, limits: groups.Cohort) -> None:
     """Write sub-<subject>.html for every run of theirs that was attempted, and judge each by the `limits`."""
-    limits = limits or groups.validated(groups.Cohort, {})
     folder = output / f"sub-{subject}"
     records = [*folder.glob("**/func/sub-*_stat-mean_timeseries.json"), *folder.glob("log/sub-*.json")]
     runs = [RunFiles(output, name, name["atlas"]) for name in map(Name.of, records)]

@@ -25,7 +25,7 @@ from bids_dpn.series.sources import warn_of_unmatched
 log = logging.getLogger(__name__)
 
 
-def extract_with_pages(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
+def extract_with_pages(jobs: list[Job], limits: groups.Cohort, executor: Executor) -> list[RunOutcome]:
     """Run the jobs, and write the quality pages of their participants."""
     dataset = jobs[0].dataset
     describe_dataset(dataset.output, dataset.root)
@@ -35,7 +35,7 @@ def extract_with_pages(jobs: list[Job], executor: Executor) -> list[RunOutcome]:
         if not (isinstance(outcome, Failed) and outcome.unwritable):
             written.add(job.run.name["subject"])
     for subject in sorted(written):
-        write_page(dataset.output, subject)
+        write_page(dataset.output, subject, limits)
     return outcomes
 
 
@@ -71,18 +71,19 @@ def _write_methods(dataset: Dataset, job: Job) -> None:
 def run_participant(dataset: Dataset, config: Config) -> int:
     """Run the participant level, and return the exit code."""
     runs = _selected_runs(dataset, config.only(groups.Selection))
+    limits = config.only(groups.Cohort)
     if config.reports_only:
         for subject in sorted({run.name["subject"] for run in runs}):
-            write_page(dataset.output, subject)
+            write_page(dataset.output, subject, limits)
         return 0
     settings = config.only(groups.Cleaning)
     acquisitions = jobs_by_acquisition(dataset, runs, config.atlas, settings, config.repetition_time)
     jobs = [versions[0] for versions in acquisitions]
     if config.dry_run:
-        _dry_run(jobs, config.only(groups.Cohort), Executor(config.nprocs))
+        _dry_run(jobs, limits, Executor(config.nprocs))
         return 0
     with executor_for(config.only(groups.Running), dataset.work) as executor:
-        outcomes = extract_with_pages(jobs, executor)
+        outcomes = extract_with_pages(jobs, limits, executor)
     _write_methods(dataset, max(jobs, key=lambda job: job.in_atlas_space))
     extracted = sum(isinstance(outcome, Series) for outcome in outcomes)
     log.info("%d of %d runs have series in %s.", extracted, len(outcomes), dataset.output)

@@ -51,7 +51,7 @@ def _check_no_gaps(source: Source, jobs: list[Job]) -> None:
         )
 
 
-def _extract(source: Source, stale: list[Job], executor: Executor) -> dict[str, RunOutcome]:
+def _extract(source: Source, stale: list[Job], limits: groups.Cohort, executor: Executor) -> dict[str, RunOutcome]:
     """Extract the `stale` runs. If the participant level has not run at all, run it for everyone."""
     # The marker tells gaps that an interrupted group level left from those of an unfinished participant level.
     marker = stale[0].dataset.work / f"extracting_task-{source.task}_atlas-{source.atlas_name}"
@@ -63,7 +63,7 @@ def _extract(source: Source, stale: list[Job], executor: Executor) -> dict[str, 
             _check_no_gaps(source, stale)
     log.info("Running the participant level first: %d runs have %s.", len(stale), cause)
     write_files({marker: ""})
-    outcomes = extract_with_pages(stale, executor)
+    outcomes = extract_with_pages(stale, limits, executor)
     for outcome in outcomes:
         if isinstance(outcome, Failed) and outcome.unwritable:
             raise CannotWriteError(outcome.message)
@@ -71,7 +71,7 @@ def _extract(source: Source, stale: list[Job], executor: Executor) -> dict[str, 
     return {job.run.name.source: outcome for job, outcome in zip(stale, outcomes, strict=True)}
 
 
-def _extraction_outcomes(source: Source, people: pd.Index, executor: Executor, *, dry: bool) -> dict[str, RunOutcome]:
+def _extraction_outcomes(source: Source, people: pd.Index, config: Config, executor: Executor) -> dict[str, RunOutcome]:
     """Return the outcome of each image of these people, extracting or previewing those that are not up to date."""
     outcomes, stale = {}, []
     for job in source.jobs:
@@ -83,15 +83,15 @@ def _extraction_outcomes(source: Source, people: pd.Index, executor: Executor, *
             stale.append(job)
     if not stale:
         return outcomes
-    if dry:
+    if config.dry_run:
         sources = [job.run.name.source for job in stale]
         return outcomes | dict(zip(sources, preview_all(stale, executor), strict=True))
-    return outcomes | _extract(source, stale, executor)
+    return outcomes | _extract(source, stale, config.only(groups.Cohort), executor)
 
 
 def _load(plan: Plan, config: Config, executor: Executor) -> Loaded:
     people = plan.question.qualifying
-    extracted = _extraction_outcomes(plan.source, people.index, executor, dry=config.dry_run)
+    extracted = _extraction_outcomes(plan.source, people.index, config, executor)
     listed = people["repetition_time"].items()
     fallback_trs = {person: tr if 0 < tr <= groups.LONGEST_TR else config.repetition_time for person, tr in listed}
     try:
