@@ -40,7 +40,7 @@ def _offline(monkeypatch, tmp_path_factory):
 def no_figures(monkeypatch, tmp_path_factory):
     """Spare the group's reports the time of drawing. The timeline, on which a film's scenes lie, is left blank."""
     blank = write(tmp_path_factory.getbasetemp() / "blank.svg", "<svg/>")
-    monkeypatch.setattr(drawing, "save", lambda results, figures: {"timeline1": blank})
+    monkeypatch.setattr(drawing, "save", lambda results, figures: {"signal1": blank})
 
 
 @pytest.fixture

@@ -108,5 +108,5 @@ def test_reports_only_rebuilds_a_results_folder_of_version_1(app, data, out, tmp
     write(results.folder / SUMMARY, old | {"FormatVersion": 1})
     next(out.glob("group_*.html")).unlink()
     app(*flags, "--reports-only")
-    assert page_in(out) == page
+    assert page_in(out) == page.replace(", shared among the ensemble&#39;s members", "")  # as they were not in 0.1.0
     assert json.loads((results.folder / SUMMARY).read_text())["FormatVersion"] == 1

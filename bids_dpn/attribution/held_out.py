@@ -30,8 +30,7 @@ def explain_run(model: NeuralModel, cohort: Cohort, run: int, steps: int) -> dic
     x, lengths, covariates = model.data(cohort).batch(np.array([run]), next(network.parameters()))
     network_maps, connections = network.explain(x, covariates[0], steps)
     with torch.no_grad():
-        with_baseline = torch.cat([x, torch.zeros_like(x)])
-        logits = network.path_logits(with_baseline, lengths * 2, covariates.expand(2, -1)).cpu().numpy()
+        logits = network.path_logits(x, lengths, covariates)[0].cpu().numpy()
         extras = {
             "attention_weights": network.attention(x),
             "connections": None if connections is None else model.scale[0] * connections,
@@ -41,7 +40,9 @@ def explain_run(model: NeuralModel, cohort: Cohort, run: int, steps: int) -> dic
     weights = response.fusion.weights.astype("f4")
     slope = np.float32(model.scale[0])
     maps = slope * np.stack([*network_maps.cpu().numpy(), *response.maps])
-    change = slope * np.r_[logits[0] - logits[1], [values.sum(dtype="f8") for values in response.maps]].astype("f4")
+    change = slope * np.r_[
+        logits - model.baseline_logits(x, covariates), [values.sum(dtype="f8") for values in response.maps]
+    ].astype("f4")
     explanation = dict(zip(model.paths(cohort), maps, strict=True))
     explanation["fused"] = np.tensordot(weights, maps, axes=1)
     explanation["logit_change"] = np.r_[change, weights @ change]

@@ -165,7 +165,9 @@ def train_on_crops(network: DualPathNet, cohort: Cohort, spec: Spec, seed: int) 
     crops = _Crops(cohort, seed)
     batch_size = 2 * math.ceil(spec.batch_size / 2)  # even, so that the classes have equal halves
     long_batch_size = 2 * math.ceil(batch_size / 8)  # a quarter as many, and even
-    volumes_a_step = 2 * batch_size * CROP  # each crop reads two runs
+    in_a_long_step = long_batch_size * int(cohort.lengths.clip(max=LONG_CROP).mean())
+    in_a_round = in_a_long_step + (LONG_EVERY - 1) * batch_size * CROP
+    volumes_a_step = 2 * in_a_round // LONG_EVERY  # each crop reads two runs
     steps_an_epoch = max(FEWEST_STEPS_AN_EPOCH, int(cohort.lengths.sum()) // volumes_a_step)
     steps = spec.max_epochs * steps_an_epoch
     optimizer = torch.optim.AdamW(network.parameters(), spec.learning_rate, weight_decay=spec.weight_decay, fused=True)

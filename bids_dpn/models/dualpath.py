@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bids_dpn.models.kernels.convolution import DirectKernel, Lengths, fixed_kernel
+from bids_dpn.models.kernels.convolution import Lengths, fixed_kernel
 from bids_dpn.models.kernels.dense import matmul
 from bids_dpn.models.kernels.switching import PathSum
 from bids_dpn.models.layers import Encoder, project, unpack
@@ -121,7 +121,7 @@ class DualPathNet(Network):
         they have no part in the gradient.
         """
         (weight1, bias1), (weight2, bias2), (weight3, bias3) = self.encoder.folded()
-        conv1, conv2, conv3 = DirectKernel(weight1), fixed_kernel(weight2), fixed_kernel(weight3)
+        conv1, conv2, conv3 = map(fixed_kernel, (weight1, weight2, weight3))
         heads = self._heads()
         n_volumes, n_paths = len(x), len(self.paths)
         all_nodes, all_weights = map(x.new_tensor, quadrature(steps))

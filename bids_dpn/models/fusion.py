@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from bids_dpn.models.dualpath import DualPathNet, quadrature
 from bids_dpn.models.kernels.convolution import Lengths
+from bids_dpn.models.kernels.dense import matmul
 from bids_dpn.models.network import Explanation, Network
 from bids_dpn.models.spec import Spec
-from bids_dpn.models.tangent import log_derivative, tangent
+from bids_dpn.models.tangent import congruent, log_derivative, tangent
 
 MEMBERS = 5  # DualPathNets in the ensemble
 CONNECTIVITY_STEPS = 4  # of Integrated Gradients, which give an error of about 1e-4
@@ -58,9 +59,9 @@ class Connectivity(nn.Module):
         where few steps are exact.
         """
         smoothed = self.smooth(x)
-        scatter = smoothed.T @ smoothed / (2 * len(x))
-        white_baseline = self.whitening @ self.whitening / 2
-        white_scatter = self.whitening @ scatter @ self.whitening
+        scatter = matmul(smoothed.T, smoothed) / (2 * len(x))
+        white_baseline = matmul(self.whitening, self.whitening) / 2
+        white_scatter = congruent(scatter, self.whitening)
         largest = max(2 * float(scatter.norm()), 1e-3)  # the norm bounds L from above
         log_range = math.log1p(largest)
 
@@ -72,8 +73,8 @@ class Connectivity(nn.Module):
             values, vectors = torch.linalg.eigh(white_baseline + u * white_scatter)
             integral += du * log_derivative(values, vectors.contiguous(), self.weight)
 
-        gradient = self.whitening @ integral @ self.whitening
-        maps = x * self.smooth(smoothed @ gradient) / (2 * len(x))
+        gradient = congruent(integral, self.whitening)
+        maps = x * self.smooth(matmul(smoothed, gradient)) / (2 * len(x))
         return maps, gradient * scatter
 
 

@@ -87,6 +87,19 @@ class NeuralModel:
         offset = self.network.fusion_offset(self.encoding.width).cpu().numpy().astype("f8")
         return Fusion(slope * weights, slope * offset[1:], slope * offset[0] + intercept)
 
+    @cached_property
+    def _baselines(self) -> dict[tuple[float, ...], Array]:
+        """The `baseline_logits` found so far, by what they depend on."""
+        return {}
+
+    @torch.no_grad()
+    def baseline_logits(self, x: torch.Tensor, covariates: torch.Tensor) -> Array:
+        """Return each path's logit for zeros in place of the run x. `covariates` is (1, n)."""
+        key = (len(x), *(covariates[0].tolist() if self.network.paths_see_covariates else ()))
+        if key not in self._baselines:
+            self._baselines[key] = self.network.path_logits(torch.zeros_like(x), (len(x),), covariates)[0].cpu().numpy()
+        return self._baselines[key]
+
     def response_of(self, cohort: Cohort, run: int) -> RunResponse:
         """Apply the response path to one run, if the model has one for this cohort."""
         own = self._own_fusion

@@ -19,7 +19,7 @@ from bids_dpn.models.kernels.dense import matmul
 def covariance(x: Tensor) -> Tensor:
     """Return I/2 + X'X/2T. For z-scored (volumes, regions), that is the correlation shrunk halfway to the identity."""
     identity = torch.eye(x.shape[1], dtype=x.dtype, device=x.device)
-    return (identity + x.T @ x / len(x)) / 2
+    return (identity + matmul(x.T, x) / len(x)) / 2
 
 
 def whitener(runs: Iterable[Tensor], weights: Sequence[float]) -> Tensor:
@@ -27,6 +27,11 @@ def whitener(runs: Iterable[Tensor], weights: Sequence[float]) -> Tensor:
     total: Any = sum(weight * covariance(run).double() for run, weight in zip(runs, weights, strict=True))
     values, vectors = torch.linalg.eigh(total / sum(weights))
     return (vectors * values.rsqrt() @ vectors.T).float()
+
+
+def congruent(matrix: Tensor, whitening: Tensor) -> Tensor:
+    """Return W M W."""
+    return matmul(matmul(whitening, matrix), whitening)
 
 
 def log_derivative(values: Tensor, vectors: Tensor, direction: Tensor) -> Tensor:
@@ -59,9 +64,7 @@ class _MatrixLog(torch.autograd.Function):
 
 def tangent(x: Tensor, whitening: Tensor) -> Tensor:
     """Map one run to its symmetric (regions, regions) tangent matrix."""
-    whitened = x @ whitening
-    whitened_covariance = (whitening @ whitening + whitened.T @ whitened / len(x)) / 2
-    return _MatrixLog.apply(whitened_covariance)
+    return _MatrixLog.apply(congruent(covariance(x), whitening))
 
 
 @lru_cache(maxsize=4)

@@ -188,7 +188,7 @@ def _of_output(brain: Anatomy | None, output: Output) -> Figures:
     summary, tables, groups = output.summary, output.tables, output.groups
     if brain and summary.attribution:
         yield from _attribution_maps(brain, output, summary.attribution.top_regions)
-    yield from _timelines(summary, tables, "traces")
+    yield from _timelines(summary, tables, "timeline")
     yield from _networks(tables, groups, summary.unit)
     yield from _attention(tables, summary.study.levels, groups)
     yield from _fingerprints(tables, groups, summary.unit)
@@ -203,7 +203,7 @@ def signal_figures(brain: Anatomy | None, summary: Summary, tables: Tables) -> F
     if brain:
         yield from _finding_maps(brain.views, summary, tables)
     yield from _edges(summary, tables)
-    yield from _timelines(summary, of_the_signal(tables), "timeline")
+    yield from _timelines(summary, of_the_signal(tables), "signal")
 
 
 def model_figures(brain: Anatomy | None, summary: Summary, tables: Tables) -> Figures:

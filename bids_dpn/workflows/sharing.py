@@ -33,7 +33,7 @@ permutations plsc plscweights presence regions responses screen search severity 
 systems timecourse""".split()
 FIGURES = re.compile(
     r"roc|confusion|models|stability|permutations|search|controls|conditions|tasks|(class\d+x)?"
-    r"(moment|synchrony|edges|networkedges|timeline|traces|fused|global|attention|connectivity|response|contrast"
+    r"(moment|synchrony|edges|networkedges|signal|timeline|fused|global|attention|connectivity|response|contrast"
     r"|connectome|networkpairs|presence)(\d*|networks)"
 )
 FEWEST_IN_A_SUBGROUP = 5

@@ -78,7 +78,7 @@ def test_a_networks_methods_text_can_be_filled_in(name):
 
 def test_constants_are_read_from_the_code_that_runs(monkeypatch):
     monkeypatch.setattr(fusion, "MEMBERS", 3)
-    assert KINDS["dualpath-conn"].constants() == {"members": 3}
+    assert KINDS["dualpath-conn"].constants() == {"members": 3, "fewest_member_steps": 10}
     assert KINDS["stdnn"].constants() == {"stopping_folds": 10}
 
 

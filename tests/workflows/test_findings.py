@@ -42,7 +42,7 @@ def test_findings_alone_say_when_where_and_which_way_and_train_nothing(app, data
     assert 0 < moment.ci_low < moment.effect < moment.ci_high
     assert significant(results, "responses")["index"].tolist() == [3]
     assert not fits and results.read("metrics").empty and not (results.folder / "models").exists()
-    assert "The signal of R3 was higher in patient than in control from" in page_in(out)
+    assert "The response was higher in the patient group than in the control group in R3 from" in page_in(out)
     assert "wild bootstrap" in (results.folder / "CITATION.md").read_text()
     assert "classifier" not in (results.folder / "CITATION.md").read_text()
 
@@ -109,7 +109,7 @@ def test_a_confound_that_leaves_nothing_to_compare_is_named_beside_each_finding(
     plant(data, people)
     app(FINDINGS)
     assert significant(results_in(out), "moments")["name"].tolist() == ["R3"]
-    assert "Each finding is one of group or age" in page_in(out)
+    assert "Every finding in the signal is therefore one of group or age" in page_in(out)
 
 
 def test_moments_get_what_was_on_screen_and_conditions_are_tested(app, data, out, tmp_path):
@@ -143,7 +143,7 @@ def test_tasks_are_compared_without_models(app, data, out):
     }
     assert sorted(counts.values()) == [0, 1]
     page = (out / "group_both_comparison.html").read_text()
-    assert "The signal of R3 was higher in patient" in page and "No moment was found" in page
+    assert "higher in the patient group than in the control group in R3" in page and "No moment was found" in page
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_matched_people_share_a_fold_and_their_balance_is_reported(app, data, ou
     balance = results.read("balance").set_index("variable")
     assert balance["smd_before"]["age"] > 0.3 and balance["smd_after"].abs().max() < 0.1
     assert set(cohort["reason"].dropna().str.partition(":")[0]) == {"not matched", "not selected"}
-    assert "matched one to one on age, sex, mean framewise displacement" in page_in(out)
+    assert "matched one to one on age, sex and mean framewise displacement" in page_in(out)
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -1,4 +1,4 @@
-"""Dense matrix operations by PyTorch's fastest CPU kernels, without autograd."""
+"""Dense matrix operations by PyTorch's fastest CPU kernels."""
 
 import ctypes
 import platform
@@ -50,7 +50,8 @@ def matmul(left: Tensor, right: Tensor, total: Tensor | None = None) -> Tensor:
     """Multiply two matrices, or two stacks of them. The products of stacks are added to `total` in place, if given."""
     n_products = left.shape[-2] * left.shape[-1] * right.shape[-1]
     use_onednn = onednn_is_faster() and n_products >= FEWEST_PRODUCTS and left.is_cpu and left.dtype == torch.float32
-    if not use_onednn:
+    needs_gradient = torch.is_grad_enabled() and (left.requires_grad or right.requires_grad)  # oneDNN gives none
+    if needs_gradient or not use_onednn:
         return left @ right if total is None else total.baddbmm_(left, right)
     if left.ndim == 2:
         return _by_onednn(left, right)

@@ -41,10 +41,10 @@ def without_hash(column: str) -> str:
     return re.sub(r"_hash-[a-zA-Z0-9+]+$", "", column)
 
 
-def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     """Yield the number and the cells of each line that is not blank. The header settles the separator."""
     separator = ""
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         if not line.strip(" \x1a"):
             continue
         if path.suffix == ".1D":
@@ -107,31 +107,32 @@ def _check_width(path: Path, line: int, cells: list[str], header: list[str]) -> 
         )
 
 
-def read_series_table(path: Path, *, needs_header: bool = True) -> Table:
-    """Read a series' table. A decimal comma is a point, and empty rows at the end are no volumes.
+def _plain_table(path: Path, header: list[str], body: list[str]) -> Table | None:
+    """Read the lines under a header at once, if each is a number for every column, with tabs between."""
+    if not any(body):
+        return None
+    try:
+        values = np.loadtxt(body, delimiter="\t", comments=None, ndmin=2)
+    except ValueError:
+        return None
+    check_limit(path, len(values), "volumes")
+    return Table(header, values, {}, []) if values.shape[1] == len(header) else None
 
-    Where a header is not needed, and there is none, the columns are numbered from 1.
-    """
+
+def _table_by_cell(path: Path, header: list[str], lines: Iterator[tuple[int, list[str]]]) -> Table:
+    """Read the rows under a header, whatever they hold."""
     reader = _Cells()
     rows: list[Array] = []
     empty_lines: dict[int, int] = {}  # by row
-    with reading(path, "a table of numbers", REMEDY):
-        check_limit(path, path.stat().st_size, "bytes")
-        lines = _rows(path)
-        first, cells = next(lines, (0, []))
-        if not needs_header and all(map(VALUE.fullmatch, cells)):
-            lines = itertools.chain([(first, cells)], lines)
-            cells = [str(label) for label in range(1, len(cells) + 1)]
-        header = _header(path, cells)
-        for line, cells in lines:
-            if not rows and len(cells) == len(header) + 1 and cells[0].isdecimal() and cells[-1].strip():
-                header.insert(0, "")  # R writes no heading over its row numbers
-            if any(cell.strip() for cell in cells):
-                _check_width(path, line, cells, header)
-            else:
-                empty_lines[len(rows)] = line
-            rows.append(reader.numbers(line, (cells + [""] * len(header))[: len(header)]))
-            check_limit(path, len(rows), "volumes")
+    for line, cells in lines:
+        if not rows and len(cells) == len(header) + 1 and cells[0].isdecimal() and cells[-1].strip():
+            header.insert(0, "")  # R writes no heading over its row numbers
+        if any(cell.strip() for cell in cells):
+            _check_width(path, line, cells, header)
+        else:
+            empty_lines[len(rows)] = line
+        rows.append(reader.numbers(line, (cells + [""] * len(header))[: len(header)]))
+        check_limit(path, len(rows), "volumes")
     while len(rows) - 1 in empty_lines:
         rows.pop()
         del empty_lines[len(rows)]
@@ -139,6 +140,23 @@ def read_series_table(path: Path, *, needs_header: bool = True) -> Table:
         raise DataError(
             f"{path}: {reader.with_comma}, whose comma may mark thousands or decimals. Write numbers with a point only."
         )
-    values = np.reshape(rows, (len(rows), len(header)))
-    values[np.isinf(values)] = np.nan
-    return Table(header, values, reader.text, list(empty_lines.values()))
+    return Table(header, np.reshape(rows, (len(rows), len(header))), reader.text, list(empty_lines.values()))
+
+
+def read_series_table(path: Path, *, needs_header: bool = True) -> Table:
+    """Read a series' table. A decimal comma is a point, and empty rows at the end are no volumes.
+
+    Where a header is not needed, and there is none, the columns are numbered from 1.
+    """
+    with reading(path, "a table of numbers", REMEDY):
+        check_limit(path, path.stat().st_size, "bytes")
+        lines = read_text(path).splitlines()
+        rows = _rows(path, lines)
+        header_line, cells = next(rows, (0, []))
+        if not needs_header and all(map(VALUE.fullmatch, cells)):
+            rows = itertools.chain([(header_line, cells)], rows)
+            header_line, cells = header_line - 1, [str(label) for label in range(1, len(cells) + 1)]
+        header = _header(path, cells)
+        table = _plain_table(path, header, lines[header_line:]) or _table_by_cell(path, header, rows)
+    table.values[np.isinf(table.values)] = np.nan
+    return table
