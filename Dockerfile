@@ -37,7 +37,7 @@ FROM ${BASE_IMAGE}
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="bids_dpn" \
       org.opencontainers.image.description="Tell two groups apart from fMRI. Holds atlases for non-commercial use: see /opt/bids_dpn/NOTICE." \
-      org.opencontainers.image.version="0.1.0" \
+      org.opencontainers.image.version="0.2.0" \
       org.opencontainers.image.revision="$REVISION" \
       org.opencontainers.image.licenses="Apache-2.0 AND LicenseRef-Brainnetome AND LicenseRef-Dev-Atlas"
 COPY --from=build /opt/venv /opt/venv

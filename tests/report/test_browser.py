@@ -119,7 +119,9 @@ def test_the_timeline_draws_the_tables_values_and_follows_the_chosen_region(page
     page.select_option("#region", "2")
     assert matches("signal_3") and not matches("signal_1") and page.get_attribute("#chart .mean", "d") != line
     page.click("#jumps button")
-    assert page.input_value("#region") == "0" and "Scan 92.0 s" in page.inner_text("#screen")
+    course = load_results(output).means.query("statistic == 'mean'").pivot(index="time", columns="group")["signal_1"]
+    widest = (course["patient"] - course["control"]).abs().idxmax()
+    assert page.input_value("#region") == "0" and f"Scan {widest:.1f} s" in page.inner_text("#screen")
 
 
 @pytest.mark.parametrize("width", [1200, 360])

@@ -18,7 +18,7 @@ def fingerprints(table: pd.DataFrame, group_of: pd.Series, groups: list[str], un
     """Show every participant's fingerprint, by group. `table` has their ids, and then a column for each region."""
     row_groups = table.iloc[:, 0].map(group_of).to_numpy()
     values = table.iloc[:, 1:].to_numpy("f8")
-    limit = np.percentile(np.abs(values), 99) or 1.0
+    limit = np.nanpercentile(np.abs(values), 99) or 1.0
     figure, all_axes = panels(len(groups), 3.2)
     for axes, group in zip(all_axes, groups, strict=True):
         rows = values[row_groups == group]

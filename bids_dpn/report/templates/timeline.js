@@ -230,7 +230,11 @@
   function chooseMoment(moment) {
     const names = state.film.groups.map(group => group.name);
     if (moment.pair) choosePair(...moment.pair.map(name => names.indexOf(name)).sort());
-    state.volume = volumeAt((moment.start + moment.stop) / 2);
+    state.region = moment.lead;
+    const [first, second] = pair().map(group => course(group.mean));
+    const start = volumeAt(moment.start + data.tr / 2), stop = volumeAt(moment.stop - data.tr / 2) + 1;
+    const gaps = first.map((mean, volume) => Math.abs(mean - second[volume]) || 0).subarray(start, stop);
+    state.volume = start + Math.max(gaps.indexOf(Math.max(...gaps)), 0); // where the groups lie farthest apart
     chooseRegion(moment.lead);
   }
 

@@ -133,7 +133,8 @@ def moment_sentence(moment: Any, summary: Summary, tables: Tables) -> str:
         sentence += f" In all, {moment.regions} regions {_differed(target)} then."
     if isinstance(moment.overall_response, str):
         where = f"with {target.name}" if target.is_number else f"in the {levels[0]} group"
-        sentence += f" This is part of a {moment.overall_response} response {where} throughout the film."
+        swing = "less" if moment.overall_response == "weaker" else "more"
+        sentence += f" This is part of a response that rises and falls {swing} {where} throughout the film."
     return sentence
 
 
