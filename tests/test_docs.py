@@ -57,6 +57,13 @@ def test_the_api_examples_run(example):
     exec(example, {})
 
 
+def test_the_figure_of_the_api_page_is_drawn_from_stored_results(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "tests/stored/v2/results", tmp_path / "demo/bids_dpn/group/main")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```py\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1], {})
+    assert (tmp_path / "moment.png").stat().st_size
+
+
 def run_page(page, root, settings, *more):
     """Run a page's commands under `root`, with a configuration file that makes the model tiny."""
     config = write(root / "c.toml", f"width = 2\nmax_epochs = 1\nfolds = 2\nig_steps = 2\nnprocs = 1\n{settings}")

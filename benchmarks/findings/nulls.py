@@ -137,6 +137,13 @@ def twelve_a_group(source: Drawer, _: np.random.Generator) -> Dataset:
     return replace(source(24, twins=False), confounds=["age", "sex", "mean_fd"])
 
 
+def noisier_ten(source: Drawer, rng: np.random.Generator) -> Dataset:
+    """Return groups of 10 and 20, of which the smaller is noisier, with another covariance."""
+    data = source(30, twins=False)
+    data = replace(data, people=data.people.assign(label=(np.arange(30) < 10).astype(int)))
+    return _noisier(data, data.positive, rng)
+
+
 def twelve_twins_a_group(source: Drawer, _: np.random.Generator) -> Dataset:
     """Return six pairs of twins in each group, with three confounds."""
     return replace(source(24, twins=True), confounds=["age", "sex", "mean_fd"])
@@ -156,6 +163,7 @@ DESIGNS = {
         missing_and_repaired,
         twelve_a_group,
         twelve_twins_a_group,
+        noisier_ten,
     )
 }
 

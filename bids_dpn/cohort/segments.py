@@ -37,6 +37,11 @@ class Segment(NamedTuple):
         """Give a reason to each run that does not cover the segment, or whose place in the film is unknown."""
         reached = (runs["volumes"] * runs["repetition_time"] / tr).round() - self.start
         short = reached < max(MIN_VOLUMES, FULL_LENGTH * (self.stop - self.start))
+        if reached.notna().any() and short[reached.notna()].all():
+            raise UsageError(
+                f"--segments {self} counts volumes, and the longest run has {reached.max() + self.start:.0f}. "
+                "Give a stretch inside the runs."
+            )
         reasons = runs["unplaced"].map(lambda why: why and str(Reason(Cause.TIMING_LOST, why)))
         reasons[short] = str(Reason(Cause.TOO_SHORT, f"it ends before volume {self.stop}"))
         return runs.assign(reason=runs["reason"].where(runs["reason"] != "", reasons))

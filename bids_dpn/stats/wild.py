@@ -12,7 +12,8 @@ from bids_dpn.types import Array
 
 VALUES_AT_ONCE = 1 << 19  # of the null: what the processor's cache holds
 TIE = 1e-5  # relative: statistics this close are equal, but for rounding
-MAX_SHRINKAGE = 1.5  # a variance is never divided by more than this
+MAX_SHRINKAGE = 1.5  # with many families, a variance is never divided by more than this
+REACHABLE_Z = 10.0  # with few, it may be divided by as much as lets a perfect separation have this z
 
 
 def random_signs(families: int, draws: int, rng: np.random.Generator) -> Array:
@@ -52,11 +53,12 @@ def multipliers(model: Model, signs: Array) -> Array:
     return (signs / np.sqrt(relative.clip(0.1))).astype("f4")
 
 
-def moderated(own: Array, typical: Array, fourth_powers: Array) -> Array:
+def moderated(own: Array, typical: Array, fourth_powers: Array, families: int) -> Array:
     """Shrink variances toward their `typical` values, by the share of their scatter that is sampling error.
 
     `own` are sums of squared scores, and `fourth_powers` the sums of their squares. Zero stays zero. Estimated from a
     few dozen families, a variance is often far too small by chance, and the largest z of many is mostly such a case.
+    An effect inflates its own variance, so that without shrinking no z could pass the root of the number of families.
     """
     tested = (own > 0) & (typical > 0)
     if not tested.any():
@@ -64,7 +66,8 @@ def moderated(own: Array, typical: Array, fourth_powers: Array) -> Array:
     scatter = np.mean((own[tested] / typical[tested] - 1) ** 2)
     sampling_error = np.mean(2 / 3 * fourth_powers[tested] / typical[tested] ** 2)
     weight = sampling_error / max(scatter, sampling_error)
-    shrunk = np.maximum((1 - weight) * own + weight * typical, own / MAX_SHRINKAGE)
+    smallest = own / max(MAX_SHRINKAGE, REACHABLE_Z**2 / families)
+    shrunk = np.maximum((1 - weight) * own + weight * typical, smallest)
     return np.where(tested, shrunk, 0)
 
 

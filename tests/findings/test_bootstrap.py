@@ -1,10 +1,12 @@
 """The adjusted slope and its wild bootstrap."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from bids_dpn import find_differences
 from bids_dpn.stats import wild
 from bids_dpn.stats.adjusted import Model, effect_sizes, fit
 from bids_dpn.stats.linear import basis, unit, with_intercept
@@ -90,5 +92,13 @@ def test_stepping_down_over_independent_columns_gives_holm_and_sidaks_p():
 def test_variances_are_shrunk_only_as_far_as_they_are_truly_alike(spread, low, high):
     rng = np.random.default_rng(8)
     own, fourth_powers = wild.power_sums(rng.normal(size=(60, 2000)) * rng.lognormal(0, spread / 2, 2000))
-    shrunk = wild.moderated(own, np.full(2000, own.mean()), fourth_powers)
+    shrunk = wild.moderated(own, np.full(2000, own.mean()), fourth_powers, 60)
     assert low <= shrunk.std() / own.std() <= high
+
+
+def test_a_huge_response_is_found_in_two_dozen_people_with_confounds():
+    rng = np.random.default_rng(0)
+    series, is_case = rng.normal(size=(24, 90, 200)), np.arange(24) % 2 == 0
+    series[is_case, 40:48, 5] += 4
+    found = find_differences(series, is_case, repetition_time=2.0, covariates=pd.DataFrame(rng.normal(size=(24, 6))))
+    assert found.responses.query("significant")["index"].unique().tolist() == [6]

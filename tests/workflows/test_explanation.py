@@ -40,6 +40,11 @@ def test_runs_can_be_declared_time_locked_and_the_papers_events_are_called_uncor
     assert results_in(out).read("events")["p_corrected"].notna().any() and "uncorrected" not in page_in(out)
 
 
+def test_a_segment_past_every_run_is_told_that_it_counts_volumes(app, data):
+    make_series(data, volumes=80)
+    assert "counts volumes, and the longest run has 80" in app(f"group {QUICK} --segments 60-120", code=64)
+
+
 def test_each_segment_gets_its_own_folder_and_they_are_compared(app, data, out):
     make_series(data, volumes=80)
     app(f"group {QUICK} --skip-attribution --segments 0-40 40-80 --analysis-name a")

@@ -71,7 +71,7 @@ def _standardise(scores: Array, total: Array, information: Array, model: Model) 
         power_sums[:, block] = wild.power_sums(scores[:, block])
     own, fourth_powers = np.where(information > 0, power_sums, 0)
     typical = information * own.sum() / max(information.sum(), 1e-12)
-    scale = wild.reciprocal(np.sqrt(wild.moderated(own, typical, fourth_powers)))
+    scale = wild.reciprocal(np.sqrt(wild.moderated(own, typical, fourth_powers, len(scores))))
     scores *= scale.astype("f4")
     return total * scale
 

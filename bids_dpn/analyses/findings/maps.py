@@ -28,7 +28,7 @@ class Map:
         self._lost = wild.lost_shares(model, squares)
 
         power_sums = np.stack([wild.power_sums(self._scores(row)) for row in range(len(windows))], axis=1)
-        sd = _standard_deviations(power_sums, information, lengths)
+        sd = _standard_deviations(power_sums, information, lengths, len(squares))
         self._scale = wild.reciprocal(sd).astype("f4")
         self.z = self._totals * self._scale
         self.error = sd * wild.reciprocal(information)
@@ -51,7 +51,7 @@ class Map:
         return summed if self._weights is None else summed @ self._weights
 
 
-def _standard_deviations(power_sums: Array, information: Array, lengths: Array) -> Array:
+def _standard_deviations(power_sums: Array, information: Array, lengths: Array, families: int) -> Array:
     """Return the SD of each (window, region) total, given the `wild.power_sums` of its scores.
 
     Among windows of one length, the typical variance is the information times a factor for the region and one for the
@@ -63,5 +63,5 @@ def _standard_deviations(power_sums: Array, information: Array, lengths: Array) 
         rows = lengths == length
         typical = information[rows] * own[rows].sum(axis=0) * wild.reciprocal(information[rows].sum(axis=0))
         typical *= (own[rows].sum(axis=1) * wild.reciprocal(typical.sum(axis=1)))[:, None]
-        variances[rows] = wild.moderated(own[rows], typical, fourth_powers[rows])
+        variances[rows] = wild.moderated(own[rows], typical, fourth_powers[rows], families)
     return np.sqrt(variances)
