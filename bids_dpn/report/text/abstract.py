@@ -35,6 +35,10 @@ def _in(region: str) -> str:
     return region if region.startswith("near ") else f"in {region}"
 
 
+def _group(level: str) -> str:
+    return f"group {level}" if level[0].isdigit() else f"the {level} group"
+
+
 def _size(effect: float, target: Target) -> str:
     return f"partial r = {effect:.2f}" if target.is_number else f"d = {abs(effect):.2f}"
 
@@ -53,7 +57,7 @@ def _verb(effect: float, target: Target) -> str:
 
 def _direction(effect: float, levels: list[str], target: Target) -> str:
     """Say which way an effect goes, as the verb of a sentence."""
-    where = f"with {target.name}" if target.is_number else f"in the {levels[0]} group than in the {levels[1]} group"
+    where = f"with {target.name}" if target.is_number else f"in {_group(levels[0])} than in {_group(levels[1])}"
     return f"{_verb(effect, target)} {where}"
 
 
@@ -80,7 +84,10 @@ def sample_sentence(summary: Summary, tables: Tables) -> str:
         values = included["value"].dropna()
         who = f"{values.mean():.3g} ± {values.std():.2g}" if len(values) > 1 else "unknown"
     else:
-        who = ", ".join(f"{(included['group'] == level).sum()} {level}" for level in study.levels)
+        counts = {level: (included["group"] == level).sum() for level in study.levels}
+        who = ", ".join(
+            f"{n} in {_group(level)}" if level[0].isdigit() else f"{n} {level}" for level, n in counts.items()
+        )
     sites = included["site"].nunique() if "site" in included else 0
     where = f" at {sites} sites" if sites > 1 else ""
     atlas = f"{study.regions} regions of the {study.atlas} atlas"
@@ -124,7 +131,7 @@ def moment_sentence(moment: Any, summary: Summary, tables: Tables) -> str:
     shown = [f"\u201c{what}\u201d" for what in film.on_screen(moment, summary, tables)]
     meanwhile = f", while {joined(shown)} {'were' if shown[1:] else 'was'} on screen" if shown else ""
     if moment.distributed:
-        between = f" between the {levels[0]} and the {levels[1]} group" if target.is_several else ""
+        between = f" between {_group(levels[0])} and {_group(levels[1])}" if target.is_several else ""
         sentence = f"The pattern across regions {_differed(target)}{between} {when}{meanwhile}. No single region did."
     else:
         direction, size = _direction(moment.effect, levels, target), _size(moment.effect, target)
@@ -132,7 +139,7 @@ def moment_sentence(moment: Any, summary: Summary, tables: Tables) -> str:
     if moment.regions > 1:
         sentence += f" In all, {moment.regions} regions {_differed(target)} then."
     if isinstance(moment.overall_response, str):
-        where = f"with {target.name}" if target.is_number else f"in the {levels[0]} group"
+        where = f"with {target.name}" if target.is_number else f"in {_group(levels[0])}"
         swing = "less" if moment.overall_response == "weaker" else "more"
         sentence += f" This is part of a response that rises and falls {swing} {where} throughout the film."
     return sentence
