@@ -2,7 +2,7 @@
 # With CUDA:        --build-arg TORCH=cuda
 # With film models: --build-arg EXTRAS=cluster,video
 # Without download: --build-context atlases=FOLDER, a folder that bids_dpn_fetch has filled
-ARG BASE_IMAGE=python:3.11.11-slim-bookworm
+ARG BASE_IMAGE=python:3.14.8-slim-trixie
 
 FROM scratch AS atlases
 COPY NOTICE /

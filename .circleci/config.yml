@@ -4,7 +4,7 @@ version: 2.1
 executors:
   python:
     docker:
-      - image: cimg/python:3.11
+      - image: cimg/python:3.14
     environment:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
   machine:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,6 @@ from bids_dpn.analyses.result import Map, Result
 from bids_dpn.atlas import anatomy
 from bids_dpn.atlas.parcellation import Parcellation
 from bids_dpn.cohort.target import Target
-
-R = TypeVar("R", bound=Result)
 
 LONGEST_LABEL = 24
 ABOUT_REGIONS = ("moments", "responses", "conditions", "synchrony", "regions", "contrast")
@@ -71,7 +68,7 @@ def _tested_maps(name: str, table: pd.DataFrame, atlas: Parcellation, target: Ta
             yield f"{stem}_stat-{statistic}_statmap", region_map(atlas, by_region, sidecar | {"Statistic": meaning})
 
 
-def located(result: R, places: pd.DataFrame, atlas: Parcellation | None, target: Target) -> R:
+def located[R: Result](result: R, places: pd.DataFrame, atlas: Parcellation | None, target: Target) -> R:
     """Add the regions' anatomy, from `places`, to a result's tables, and a map for each of its tests of regions."""
     tables, maps = dict(result.tables), dict(result.maps)
     for name, table in result.tables.items():

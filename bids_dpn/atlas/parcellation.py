@@ -60,7 +60,7 @@ class Parcellation(ABC):
         """Return, at points that sample the regions evenly, their row in `regions`, and the value of `other`."""
 
     @abstractmethod
-    def views(self) -> "list[View]":
+    def views(self) -> list[View]:
         """Return pictures of the brain in which each pixel holds its region's index."""
 
     def centroids(self) -> pd.DataFrame:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import lru_cache
 from multiprocessing import parent_process
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ from bids_dpn.types import Array
 BRAINNETOME = "Brainnetome"
 BRAINNETOME_SPACES = (*MNI_SPACES, SURFACE_SPACE)
 
-Table: TypeAlias = pd.DataFrame | Path | None
+type Table = pd.DataFrame | Path | None
 
 
 def brainnetome_regions() -> pd.DataFrame:

@@ -120,7 +120,7 @@ class SurfaceParcellation(Parcellation):
         rows, coordinates = self.points()
         return rows, other.at(coordinates)
 
-    def views(self) -> "list[View]":
+    def views(self) -> list[View]:
         """Return pictures of the brain in which each pixel holds its region's index."""
         from bids_dpn.atlas.views import dense_views
 

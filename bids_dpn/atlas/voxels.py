@@ -59,7 +59,7 @@ class VoxelParcellation(Parcellation):
         labels = self.labels.resampled(other.data.shape, other.affine)
         return labels[labels > 0] - 1, other.data[labels > 0]
 
-    def views(self) -> "list[View]":
+    def views(self) -> list[View]:
         """Return pictures of the brain in which each pixel holds its region's index."""
         from bids_dpn.atlas.views import views
 

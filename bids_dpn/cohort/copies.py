@@ -42,7 +42,7 @@ def _candidate_pairs(sketches: list[Array], owners: Array) -> set[tuple[int, int
     for rows in np.array_split(np.arange(len(sketches)), len(sketches) // 500 + 1):
         distances = squares - 2 * covariances[rows] @ covariances.T
         distances[owners[rows, None] == owners] = np.inf
-        for run, nearest in zip(rows, np.argsort(distances, axis=1)[:, :CANDIDATES], strict=True):
+        for run, nearest in zip(rows.tolist(), np.argsort(distances, axis=1)[:, :CANDIDATES].tolist(), strict=True):
             pairs |= {(min(run, other), max(run, other)) for other in nearest if owners[other] != owners[run]}
     return pairs
 

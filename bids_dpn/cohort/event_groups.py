@@ -44,17 +44,17 @@ class _Log:
     durations: Array
 
     @classmethod
-    def of(cls, events: pd.DataFrame) -> "_Log":
+    def of(cls, events: pd.DataFrame) -> _Log:
         kinds = (events["trial_type"] + "\t" + events[STIMULUS]).str.casefold().to_numpy(str)
         order = np.argsort(kinds, kind="stable")
         return cls(kinds[order], events["onset"].to_numpy()[order], events["duration"].to_numpy()[order])
 
-    def equals(self, other: "_Log") -> bool:
+    def equals(self, other: _Log) -> bool:
         if not np.array_equal(self.kinds, other.kinds) or np.abs(self.onsets - other.onsets).max() > SAME_TIME:
             return False
         return np.allclose(self.durations, other.durations, rtol=SAME_DURATION, atol=2 * SAME_TIME)
 
-    def is_part_of(self, other: "_Log") -> bool:
+    def is_part_of(self, other: _Log) -> bool:
         """Tell whether this is the `other` log, less a few rows."""
         if not 0 < len(other.onsets) - len(self.onsets) <= max(1, MOST_LOST * len(other.onsets)) < len(self.onsets):
             return False

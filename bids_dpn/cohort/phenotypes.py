@@ -124,7 +124,7 @@ class Phenotypes:
     @classmethod
     def read(
         cls, roots: tuple[Path, ...], main: Path | None, extra: list[Path], sessions: Mapping[str, Collection[str]]
-    ) -> "Phenotypes":
+    ) -> Phenotypes:
         """Read `main`, else the dataset's participants table, then the `extra` tables and the dataset's others."""
         candidates = [
             path

@@ -30,7 +30,7 @@ class Scoring(NamedTuple):
 class Part(NamedTuple):
     """A simpler question inside a target's own, with each person's label for it; NaN for those it leaves out."""
 
-    target: "Target"
+    target: Target
     labels: Array
 
 
@@ -109,7 +109,7 @@ class Target(ABC):
         """Return the labels to train on, and the slope and the intercept that turn a score back into their units."""
 
     @abstractmethod
-    def loss(self, scores: "Tensor", labels: "Tensor", weights: "Tensor | None" = None) -> "Tensor":
+    def loss(self, scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return a network's mean loss."""
 
     @abstractmethod

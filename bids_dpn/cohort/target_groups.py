@@ -50,7 +50,7 @@ class TwoGroups(Target):
         """Leave the labels as they are."""
         return labels, 1.0, 0.0
 
-    def loss(self, scores: "Tensor", labels: "Tensor", weights: "Tensor | None" = None) -> "Tensor":
+    def loss(self, scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return the binary cross-entropy. Labels may be smoothed."""
         from torch.nn import functional
 

@@ -64,7 +64,7 @@ class Number(Target):
         sd, mean = float(values.std()) or 1.0, float(values.mean())
         return (values - mean) / sd, sd, mean
 
-    def loss(self, scores: "Tensor", labels: "Tensor", weights: "Tensor | None" = None) -> "Tensor":
+    def loss(self, scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
         """Return half the squared error."""
         errors = (scores - labels).square() / 2
         return errors.mean() if weights is None else (weights * errors).mean()

@@ -63,7 +63,7 @@ class Scheme:
     def random_splits(self, repeat: int = 1) -> Splits:
         """Split at random, by family and matched set, and in proportion to the strata."""
         cohort = self.engine.cohort
-        count = min(self.options.folds, np.bincount(cohort.strata).max())
+        count = min(self.options.folds, int(np.bincount(cohort.strata).max()))
         units = cohort.families
         if self.matched_sets is not None:
             sets = self.matched_sets[cohort.people.index].to_numpy()

@@ -38,5 +38,5 @@ def is_intact(path: Path) -> bool:
     try:
         sealed = read_json(_seal_of(path))
         return path.name in sealed and all(checksum(path.with_name(name)) == value for name, value in sealed.items())
-    except (AppError, OSError):
+    except AppError, OSError:
         return False

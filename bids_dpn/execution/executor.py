@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from bids_dpn.errors import OutOfResourcesError, require_extra
 from bids_dpn.execution.interpreter import relax_garbage_collection
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 PARENT_CHECK_SECONDS = 0.5
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 IdleWork = Sequence[Callable[[], None]]  # work that is due later, and is done then if it is not done now
 
 
@@ -44,7 +42,7 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
-def _numbered(index: int | None, call: Callable[[], Result]) -> tuple[int | None, Result]:
+def _numbered[Result](index: int | None, call: Callable[[], Result]) -> tuple[int | None, Result]:
     return index, call()
 
 
@@ -56,7 +54,7 @@ class Executor:
     """
 
     nprocs: int | None = None
-    cluster: "Cluster | None" = None
+    cluster: Cluster | None = None
 
     @property
     def workers(self) -> int:
@@ -65,7 +63,7 @@ class Executor:
 
         return int(self.nprocs or cpu_count())
 
-    def _finished(
+    def _finished[Task](
         self, function: Callable[[Task], Any], tasks: Sequence[Task], idle_work: IdleWork
     ) -> Iterator[tuple[int, Any]]:
         if self.cluster:
@@ -101,7 +99,7 @@ class Executor:
                     "finished work is kept."
                 ) from None
 
-    def map(
+    def map[Task, Result](
         self,
         function: Callable[[Task], Result],
         tasks: Sequence[Task],
@@ -130,7 +128,7 @@ class Workspace:
     folder: Path
     device: str = "cpu"
 
-    def on_this_machine(self) -> "Workspace":
+    def on_this_machine(self) -> Workspace:
         """Return the workspace for work that is not sent out. A cluster's jobs and devices say nothing of ours."""
         return Workspace(Executor(), self.folder) if self.executor.cluster else self
 

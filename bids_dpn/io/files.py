@@ -32,7 +32,7 @@ def reading(path: Path, kind: str, remedy: str = "Copy or create it again.") -> 
     require(path)
     try:
         yield
-    except (DataError, MissingInputError, MemoryError):
+    except DataError, MissingInputError, MemoryError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__

@@ -75,7 +75,7 @@ class Greyordinates:
                 volume[tuple(model.indices.T)] = values[rows]
         return Volume(volume, self.affine)
 
-    def _check_grids(self, other: "Greyordinates") -> None:
+    def _check_grids(self, other: Greyordinates) -> None:
         for structure, mesh in self.meshes.items():
             if (theirs := other.meshes.get(structure, mesh)) != mesh:
                 raise GridError(f"a hemisphere has {theirs:,} vertices in one and {mesh:,} in the other")
@@ -85,7 +85,7 @@ class Greyordinates:
             if not is_whole or not np.isclose(abs(np.linalg.det(transform)), 1, atol=0.01):
                 raise GridError("their voxels differ in size or position")
 
-    def rows_in(self, other: "Greyordinates") -> Array:
+    def rows_in(self, other: Greyordinates) -> Array:
         """Return the row of `other` that holds each of these greyordinates, or `ABSENT`.
 
         A vertex is known by its surface and number, and a voxel by its place in the world. Files differ in order.

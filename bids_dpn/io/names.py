@@ -62,7 +62,7 @@ class Name:
     entities: dict[str, Any]
 
     @classmethod
-    def of(cls, path: Path) -> "Name":
+    def of(cls, path: Path) -> Name:
         """Parse the file's name alone; the folders above it may be called anything.
 
         Labels that go into the names of our outputs are read by pybids, so that they are valid in BIDS.
@@ -130,7 +130,7 @@ class Name:
         """
         return all(_accepts(key, self.entities.get(key), wanted) for key, wanted in filters.items())
 
-    def companion(self, others: Iterable["Name"], same: Iterable[str] = ()) -> Path | None:
+    def companion(self, others: Iterable[Name], same: Iterable[str] = ()) -> Path | None:
         """Find the file of the same acquisition that also agrees in the entities `same`."""
         found = [
             other

@@ -56,7 +56,7 @@ class Results:
     prefix: str
 
     @classmethod
-    def open(cls, folder: Path) -> "Results":
+    def open(cls, folder: Path) -> Results:
         """Open a finished analysis."""
         if not (folder / SUMMARY).exists():
             raise MissingInputError(

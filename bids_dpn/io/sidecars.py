@@ -105,7 +105,7 @@ def repetition_time(path: Path, sidecar: dict[str, Any]) -> float | None:
             value = 1 / float(sidecar["SamplingFrequency"])
         if value is None or 0 < float(value) <= LONGEST_TR:
             return None if value is None else float(value)
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         pass
     raise DataError(f"{path} gives a repetition time of {value!r}. Write RepetitionTime in seconds, such as 0.8.")
 

@@ -43,7 +43,7 @@ def logistic(seed: int, n_people: int) -> LogisticRegression:
 
 def lasso(seed: int, n_people: int) -> LogisticRegression:
     """Fit logistic regression with an L1 penalty."""
-    return LogisticRegression(l1_ratio=1, solver="liblinear", random_state=seed)
+    return LogisticRegression(l1_ratio=1, solver="newton-cd", random_state=seed)
 
 
 def ridge(seed: int, n_people: int) -> RidgeClassifier:

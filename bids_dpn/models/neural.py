@@ -65,7 +65,7 @@ class NeuralModel:
         return cls(spec, network, encoding, cohort.n_regions, threshold_for(cohort), trained, (slope, intercept))
 
     @property
-    def outputs(self) -> "tuple[NeuralModel, ...]":
+    def outputs(self) -> tuple[NeuralModel, ...]:
         """The model of each output, which is this one."""
         return (self,)
 

@@ -31,7 +31,7 @@ class Data:
     cohort: Cohort
     covariates: Array
 
-    def subset(self, people: Array) -> "Data":
+    def subset(self, people: Array) -> Data:
         """Keep the people at these positions."""
         return Data(self.cohort.subset(people), self.covariates[people])
 

@@ -1,7 +1,7 @@
 """The options, in groups. Code below the workflows takes only the group that it needs."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -23,16 +23,13 @@ class Options(BaseModel):
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
     )
 
-    def given(self, group: "type[Options]") -> dict[str, Any]:
+    def given(self, group: type[Options]) -> dict[str, Any]:
         """Return the options of a group that the user set, by flag, file or preset."""
         return {name: getattr(self, name) for name in group.model_fields if name in self.model_fields_set}
 
-    def only(self, group: "type[T]") -> "T":
+    def only[T: Options](self, group: type[T]) -> T:
         """Return one group of these options, to hand to code that needs no others."""
         return group(**self.given(group))
-
-
-T = TypeVar("T", bound=Options)
 
 
 class Selection(Options):
@@ -307,7 +304,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def validated(group: type[T], values: dict[str, Any]) -> T:
+def validated[T: Options](group: type[T], values: dict[str, Any]) -> T:
     """Build a group of options, or say which values are wrong."""
     try:
         return group(**values)

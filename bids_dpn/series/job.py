@@ -153,7 +153,7 @@ class Job:
             if described.exists():
                 paths.append(described)
             inputs = digest([_fingerprint(path) for path in paths if path], tr, first_start_time(self._sidecars()))
-        except (DataError, MissingInputError):
+        except DataError, MissingInputError:
             inputs = None
         return {
             SERIES.key: SERIES.version,

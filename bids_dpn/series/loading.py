@@ -78,7 +78,7 @@ class Loaded:
         signals = self.signals
         return any(name.on_surface for name in self.source.names if name.source in signals)
 
-    def reordered(self, names: list[str]) -> "Loaded":
+    def reordered(self, names: list[str]) -> Loaded:
         """Return the same series with their regions in the order of `names`."""
         if names == self.regions["name"].tolist():
             return self

@@ -36,7 +36,7 @@ class Model:
     correlates: bool = False
 
     @cached_property
-    def membership(self) -> "scipy.sparse.csr_array":
+    def membership(self) -> scipy.sparse.csr_array:
         """A (families, people) matrix whose product with values sums them by family."""
         people = np.arange(len(self.families))
         return scipy.sparse.csr_array((np.ones(len(people), "f4"), (self.families, people)))

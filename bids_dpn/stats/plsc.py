@@ -122,7 +122,7 @@ def plsc(
     null = _null_singular_values(x, y, basis(design), permutations(blocks, families, draws, rng))
     p = np.maximum.accumulate(p_value(singular, null.T))
 
-    counts = bootstrap_counts(families.max() + 1, draws, rng)[:, families]
+    counts = bootstrap_counts(int(families.max()) + 1, draws, rng)[:, families]
     correlations = _weighted_correlations(x, y, counts / counts.sum(axis=1, keepdims=True))
     x_side = _side(x, u, singular, correlations @ v)
     y_side = _side(y, v, singular, correlations.mT @ u)

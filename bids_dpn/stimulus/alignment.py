@@ -48,7 +48,7 @@ def association(trace: Array, rating: Array) -> tuple[float, float]:
     """
     known = np.isfinite(trace) & np.isfinite(rating)
     trace, rating = trace[known], rating[known]
-    n = known.sum()
+    n = int(known.sum())
     if n < FEWEST_RATED or trace.std() == 0 or rating.std() == 0:
         return np.nan, np.nan
     cross_spectrum = np.fft.rfft(zscore(trace)) * np.fft.rfft(zscore(rating)).conj()

@@ -4,7 +4,6 @@ import hashlib
 import logging
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 TABLE = "scenes.json"
 
-ModelsOrScenes: TypeAlias = tuple[Path, Path | None] | pd.DataFrame
+type ModelsOrScenes = tuple[Path, Path | None] | pd.DataFrame
 
 
 def _frame_each_second(footage: video.Footage) -> tuple[list[bytes], Array]:

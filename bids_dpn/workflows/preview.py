@@ -19,7 +19,7 @@ class Preview:
     folder: Path
 
     @classmethod
-    def of(cls, analysis: Path, work: Path) -> "Preview":
+    def of(cls, analysis: Path, work: Path) -> Preview:
         """Return the place of an analysis's preview."""
         return cls(work / "findings" / analysis.name / "group" / analysis.name)
 

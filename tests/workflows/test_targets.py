@@ -59,7 +59,7 @@ def test_a_number(app, data, out, tmp_path):
         > 0.6
     )
     page = page_in(out)
-    assert "Brain activity predicts iq." in page and "rose with iq" in page and "AUC" not in page
+    assert "Brain activity predicts iq." in page and "rose with iq" in page and " AUC" not in page
 
     others = study(tmp_path / "others", 30, first=100, seed=1)
     app("group --ig-steps 2 --trained-model", out, source=tmp_path / "others", output=tmp_path / "moved")

@@ -120,7 +120,8 @@ def inseparable_in(contrasts: list[Contrast]) -> list[str]:
 def _leaves_nothing(before: Model, after: Model) -> bool:
     """Tell whether one more confound takes nearly all of the target's variance, or the last families to compare."""
     variance_left = residuals(after.tested, after.nuisance).var()
-    return variance_left < MIN_VARIANCE_LEFT * after.tested.var() or (before.testable and not after.testable)
+    takes_nearly_all = bool(variance_left < MIN_VARIANCE_LEFT * after.tested.var())
+    return takes_nearly_all or (before.testable and not after.testable)
 
 
 def _overlap(values: pd.Series, strata: Array) -> float:

@@ -68,7 +68,7 @@ def _selection(summary: Summary, people: pd.DataFrame) -> Iterator[str]:
     if selected < len(people):
         criteria = f" whose {_criteria(summary.options['include'])}" if summary.options.get("include") else ""
         yield f"Of {len(people):,} participants, we selected {selected:,}{criteria}."
-    reasons = []
+    reasons: list[str] = []
     for kind, count in counts.drop(NOT_SELECTED, errors="ignore").items():
         because = BECAUSE.get(kind, f"({kind})").replace("{target}", summary.study.target)
         who = "" if reasons else " participants" if count > 1 else " participant"

@@ -34,11 +34,11 @@ class Layout:
     uncertain: bool = False
 
     @classmethod
-    def whole(cls, rows: int) -> "Layout":
+    def whole(cls, rows: int) -> Layout:
         """Return the layout of a table with a sound row for every volume."""
         return cls(np.zeros(rows, bool), np.ones(rows, bool))
 
-    def after_cut(self, dummies: int) -> "Layout":
+    def after_cut(self, dummies: int) -> Layout:
         """Put the dummy volumes that were cut from the start back in front."""
         censored = np.pad(self.censored, (dummies, 0), constant_values=True)
         present = np.pad(self.present, (dummies, 0), constant_values=False)
