@@ -7,7 +7,6 @@ The datasets and the narrow default model are those of `benchmarks.errors`. Besi
 a plain bootstrap interval above chance, and a corrected t-test of the gain over the confounds baseline.
 """
 
-import gc
 import sys
 import tempfile
 from pathlib import Path
@@ -24,6 +23,7 @@ from bids_dpn.cohort.data import Cohort
 from bids_dpn.evaluation.engine import Engine
 from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Executor, Workspace
+from bids_dpn.execution.interpreter import exempt_imports_from_collection, relax_garbage_collection
 from bids_dpn.models.fit import reproducible
 from bids_dpn.options import groups
 from bids_dpn.stats.permutation import bootstrap_counts
@@ -89,7 +89,7 @@ def trial(task: tuple[Path, int, str, int, str]) -> dict[str, float]:
     """Cross-validate one dataset as the command does, and return what each rule concluded."""
     folder, seed, design, width, kind = task
     rng = np.random.default_rng(seed)
-    gc.freeze()  # statsmodels forces a collection in each Holm correction
+    exempt_imports_from_collection()
     with reproducible(), tempfile.TemporaryDirectory() as work:
         cohort = dataset(folder, design, kind, rng)
         regions = pd.DataFrame({"name": np.arange(cohort.n_regions).astype(str)})
@@ -119,6 +119,7 @@ def measure(folder: Path, part: str, count: int, width: int, kind: str) -> None:
 
 
 if __name__ == "__main__":
+    relax_garbage_collection()
     given = dict(zip(sys.argv[2::2], sys.argv[3::2], strict=True))
     channels, target_kind = int(given.pop("width", SPEC.width)), given.pop("target", "two")
     for asked, datasets in (given or {"null": 500, "confounded": 400, "power": 80}).items():

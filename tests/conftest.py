@@ -9,12 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from bids_dpn.cli import main
 from bids_dpn.evaluation import engine
+from bids_dpn.execution.interpreter import relax_garbage_collection
 from bids_dpn.report import drawing
 from tests.helpers import SHARED, write
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
-gc.set_threshold(100_000)  # as the command does
+relax_garbage_collection()  # as the command does
 torch.set_num_threads(1)
 threadpool_limits(1)
 

@@ -33,6 +33,7 @@ def test_the_wheels_demo_recovers_its_planted_regions_and_is_valid_bids(tmp_path
         timeout=800,
     )
     assert done.returncode == 0, done.stderr
+    assert done.stderr.splitlines()[-1] == "Writing the report."  # and no library has the last word
     module, report = map(Path, done.stdout.splitlines())
     assert module.is_relative_to(tmp_path / "site") and report.is_file() and not (tmp_path / "empty").exists()
 
