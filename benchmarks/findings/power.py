@@ -50,7 +50,7 @@ def ours(planted: Planted, case: Response | Weaker | Coupled, seed: int) -> dict
     tables = {
         name: table[table["significant"]]
         for name, table in planted.data.findings(seed, DRAWS).items()
-        if name != "signal"
+        if "significant" in table
     }
     if isinstance(case, Coupled):
         return {"edges": np.isin(tables["edges"][["index_1", "index_2"]], planted.regions).all(axis=1).sum()}

@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_limits
 from tornado.ioloop import PeriodicCallback
 
 from bids_dpn.errors import AppError, OutOfResourcesError, UsageError, listing
+from bids_dpn.execution.tls import separate_errors
 from bids_dpn.execution.workers import claim_number
 from bids_dpn.io.dataset import data_folder, templateflow_home
 from bids_dpn.options.groups import Running
@@ -196,6 +197,7 @@ def connected(options: Running, work: Path) -> Iterator[Cluster]:
         token.mkdir(parents=True)
         stack.callback(shutil.rmtree, token, ignore_errors=True)
         stack.enter_context(dask.config.set(SETTINGS))
+        stack.enter_context(separate_errors())
         if not options.verbose:
             for name in ("distributed", "tornado", "asyncio"):
                 logging.getLogger(name).setLevel(logging.CRITICAL)
