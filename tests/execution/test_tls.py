@@ -23,11 +23,11 @@ def test_a_broken_pipe_leaves_the_other_connections_open():
     with separate_errors():
         (broken, gone), (sound, peer) = connect(security), connect(security)
     with broken, sound, peer:
+        peer.send(b"x")
+        assert sound.recv(1) == b"x"  # which ends the handshake, whose last messages would clear the error
         gone.close()
         with pytest.raises(OSError):
             broken.send(b"lost")
         sound.setblocking(False)
         with pytest.raises(ssl.SSLWantReadError):
             sound.recv(1)
-        peer.send(b"x")
-        assert sound.recv(1) == b"x"
