@@ -1,5 +1,7 @@
 """A number, and several groups, through the whole command."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,8 +60,8 @@ def test_a_number(app, data, out, tmp_path):
         errors["logit_change"].corr(predictions.sort_values("participant_id")["prediction"].set_axis(errors.index))
         > 0.6
     )
-    page = page_in(out)
-    assert "Brain activity predicts iq." in page and "rose with iq" in page and " AUC" not in page
+    page = re.sub(r"[A-Za-z0-9+/]{60,}", "", page_in(out))  # embedded data can spell anything
+    assert "Brain activity predicts iq." in page and "rose with iq" in page and "AUC" not in page
 
     others = study(tmp_path / "others", 30, first=100, seed=1)
     app("group --ig-steps 2 --trained-model", out, source=tmp_path / "others", output=tmp_path / "moved")
