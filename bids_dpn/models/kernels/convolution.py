@@ -63,6 +63,7 @@ class _RowMixer(NamedTuple):
         return cls(torch.from_numpy(matrix.indices), torch.from_numpy(matrix.indptr[:-1]), values)
 
     def __call__(self, rows: Tensor) -> Tensor:
+        rows = rows.detach()  # or PyTorch prepares for a backward pass that never comes
         return functional.embedding_bag(self.columns, rows, self.starts, mode="sum", per_sample_weights=self.values)
 
 

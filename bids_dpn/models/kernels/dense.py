@@ -16,9 +16,10 @@ CPU_INFO = Path("/proc/cpuinfo")
 
 @cache
 def onednn_is_faster() -> bool:
-    """Tell whether to multiply by oneDNN. ``torch.mm`` is faster on Intel's processors, and half as fast on AMD's."""
+    """Tell whether to multiply by oneDNN. ``torch.mm`` is faster, except that it leaves AMD's AVX-512 unused."""
     on_amd = CPU_INFO.exists() and "AuthenticAMD" in CPU_INFO.read_text()
-    return on_amd and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return on_amd and has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @cache
