@@ -19,8 +19,7 @@ from bids_dpn.stats.linear import unit
 from bids_dpn.types import Array
 
 PENALTIES = (0.1, 0.3, 0.6, 1, 2, 4, 10)  # in units of a participant's mean squared distance from the mean
-KRYLOV_STEPS = 120
-EXHAUSTED = 1e-10  # the share of a vector that is new to the basis, below which it is rounding error
+TOLERANCE = 1e-9  # of the residual, as a share of the values that are fitted
 
 
 class DualRidge(NamedTuple):
@@ -34,32 +33,40 @@ class DualRidge(NamedTuple):
     inner_scores: Array
 
 
-def _krylov_basis(matrix: Array, start: Array) -> tuple[Array, Array]:
+def _krylov_basis(matrix: Array, start: Array, penalty: float) -> tuple[Array, Array]:
     """Return orthonormal rows Q that span start, M start, M^2 start and so on, and Q M Q' (Lanczos's method).
 
-    Any smooth function of M, applied to `start`, lies in that span. So its cost grows as the square of the people,
-    where the eigenvectors of M itself would take their cube.
+    The coefficients are the real part of (M - i penalty)^-1 start, and rows are added until they solve that system.
+    So the cost grows as the square of the people, where the eigenvectors of M itself would take their cube.
     """
-    basis, products = np.zeros((2, min(len(start), KRYLOV_STEPS), len(start)))
-    vector = start
-    for step in range(len(basis)):
-        length = np.linalg.norm(vector)
+    basis, products = np.zeros(matrix.shape), []  # rows that stay zero take no memory
+    vector, pivot, residual = start, np.inf, 1.0
+    for step in range(len(start)):
         for _ in range(2):  # once more for the rounding errors of the first time
             vector = vector - (basis[:step] @ vector) @ basis[:step]
-        if np.linalg.norm(vector) <= EXHAUSTED * length:
+        length = np.linalg.norm(vector)
+        if step:
+            residual *= length / abs(pivot)
+        if residual <= TOLERANCE or length == 0:
             break
-        basis[step] = vector / np.linalg.norm(vector)
-        vector = products[step] = matrix @ basis[step]
-    return basis, basis @ products.T
+        basis[step] = vector / length
+        vector = matrix @ basis[step]
+        products.append(vector)
+        pivot = vector @ basis[step] - 1j * penalty - length**2 / pivot  # of Q M Q' - i penalty, which is tridiagonal
+    basis = basis[: len(products)]
+    return basis, basis @ np.reshape(products, basis.shape).T
 
 
 def _solve(gram: Array, values: Array, weights: Array, penalties: Array) -> tuple[Array, Array]:
     """Fit weighted people's values, and return the coefficients, (people, penalties), and the intercepts."""
     shares, roots = weights / weights.sum(), np.sqrt(weights)
     with_mean = gram @ shares
-    centred = gram - with_mean - with_mean[:, None] + shares @ with_mean
+    centred = gram - with_mean
+    centred -= (with_mean - shares @ with_mean)[:, None]
+    centred *= roots
+    centred *= roots[:, None]
     wanted = roots * (values - shares @ values)
-    basis, reduced = _krylov_basis(centred * np.outer(roots, roots), wanted)
+    basis, reduced = _krylov_basis(centred, wanted, penalties.min())
     eigenvalues, rotation = linalg.eigh(reduced, check_finite=False, driver="evd")
     axes = basis.T @ rotation
     gains = eigenvalues[:, None] / (eigenvalues[:, None] ** 2 + penalties**2)

@@ -1,7 +1,6 @@
 """Distance correlation."""
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
 
 from bids_dpn.stats.permutation import p_value
 from bids_dpn.types import Array
@@ -11,15 +10,20 @@ COMPONENTS = 64
 
 def _centred_distances(values: Array) -> Array:
     """Return the distances between rows, (people, people), with the mean of every row and column removed."""
-    distances = squareform(pdist(values.reshape(len(values), -1)))
-    return distances - distances.mean(axis=0) - distances.mean(axis=1)[:, None] + distances.mean()
+    from sklearn.metrics import euclidean_distances
+
+    rows = values.reshape(len(values), -1).astype("f8")
+    distances = euclidean_distances(rows - rows[0])  # by one matrix product, which needs values near zero
+    distances -= distances.mean(axis=0)
+    distances -= distances.mean(axis=1, keepdims=True)
+    return distances
 
 
 def _factors(centred: Array) -> Array:
     """Return F, (people, components), with F F' near minus the centred distances. For few people it is exact."""
     from sklearn.utils.extmath import randomized_svd
 
-    axes, sizes, _ = randomized_svd(centred, min(COMPONENTS, len(centred)), n_iter=3, random_state=0)
+    axes, sizes, _ = randomized_svd(centred.astype("f4"), min(COMPONENTS, len(centred)), n_iter=3, random_state=0)
     return axes * np.sqrt(sizes)
 
 
