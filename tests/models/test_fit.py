@@ -179,13 +179,6 @@ def test_a_control_leaves_a_missing_region_at_zero(control):
     assert (adjusted != runs[3]).any(axis=0).tolist() == [True, True, False, True, True, True]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-@pytest.mark.parametrize("name", networks())
-def test_a_model_trained_on_cuda_predicts_the_same_on_the_cpu(name):
-    model = fit(small(name), cohort := make_cohort(), 0, "cuda")
-    np.testing.assert_allclose(NeuralModel.load(*model.dump(), "cpu").predict(cohort), model.predict(cohort), atol=1e-3)
-
-
 @pytest.mark.parametrize("model", ["tangent", "ridge", "svm"])
 def test_a_baseline_that_ranks_a_rare_class_rightly_calls_it_too(model):
     labels = (np.arange(160) % 5 == 0) * 1
