@@ -1,6 +1,7 @@
 """Finding a model: in a folder, in the data folder, or on the Hugging Face hub."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from bids_dpn.errors import MissingInputError, require_extra
@@ -14,33 +15,43 @@ CONFIGURATION_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
 SUBFOLDERS = ["*/*"]  # they hold the same weights for other runtimes
 
 
-def _download(name: str, cache: Path | None) -> Path:
-    """Download a model's weights in one format: safetensors if it has them."""
+def _snapshot(name: str, cache: Path | None, *, download: bool) -> Path:
+    """Return the folder of a model's weights in one format: safetensors if it has them."""
     from huggingface_hub import snapshot_download
 
-    log.info("Downloading %s.", name)
+    files_of = partial(snapshot_download, cache_dir=cache, ignore_patterns=SUBFOLDERS, local_files_only=not download)
     for weights in ("*.safetensors", "pytorch_model*.bin"):
-        wanted = [*CONFIGURATION_FILES, weights]
-        folder = Path(snapshot_download(name, cache_dir=cache, allow_patterns=wanted, ignore_patterns=SUBFOLDERS))
+        folder = Path(files_of(name, allow_patterns=[*CONFIGURATION_FILES, weights]))
         if any(folder.glob(weights)):
             break
     return folder
 
 
-def _cached(name: str, cache: Path | None) -> Path | None:
-    """Return a model's folder if all its weights are in the cache, which is Hugging Face's own if None."""
-    from huggingface_hub import try_to_load_from_cache
+def _download(name: str, cache: Path | None) -> Path:
+    log.info("Downloading %s.", name)
+    return _snapshot(name, cache, download=True)
 
+
+def _has_weights(folder: Path) -> bool:
     for weights in ("model.safetensors", "pytorch_model.bin"):
-        whole = try_to_load_from_cache(name, weights, cache)
-        if isinstance(whole, str):
-            return Path(whole).parent
-        index = try_to_load_from_cache(name, f"{weights}.index.json", cache)
-        if isinstance(index, str):
-            folder = Path(index).parent
-            shards = set(read_json(Path(index))["weight_map"].values())
-            return folder if all((folder / shard).exists() for shard in shards) else None
-    return None
+        if (folder / weights).exists():
+            return True
+        if (index := folder / f"{weights}.index.json").exists():
+            return all((folder / shard).exists() for shard in read_json(index)["weight_map"].values())
+    return False
+
+
+def _cached(name: str, cache: Path | None) -> Path | None:
+    """Return a model's folder if all of it is in the cache, which is Hugging Face's own if None.
+
+    The hub's client knows what its own interrupted download lacks. It does not if another program cached some files.
+    """
+    try:
+        folder = _snapshot(name, cache, download=False)
+    except FileNotFoundError:
+        return None
+    has_processor = any(folder.glob("*processor_config.json")) and any(folder.glob("tokenizer_config.json"))
+    return folder if has_processor and _has_weights(folder) else None
 
 
 def locate(name: str, *, into_data_folder: bool = False) -> Path:
