@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from bids_dpn.models.kernels.convolution import DirectKernel, convolve
+from bids_dpn.models.kernels.convolution import DirectKernel, convolve, fixed_kernel
 
 
 def reference(x, weight, lengths):
@@ -28,3 +28,13 @@ def test_outputs_and_gradients_equal_conv1d(function, taps, lengths, dtype, tole
     expected = with_gradients(reference, x, weight, lengths)
     for ours, theirs in zip(with_gradients(function, x.to(dtype), weight.to(dtype), lengths), expected, strict=True):
         assert (ours - theirs).norm() / theirs.norm() < tolerance
+
+
+@pytest.mark.parametrize("taps", [5, 7])
+def test_predictions_and_attribution_round_less_than_training(taps):
+    torch.manual_seed(0)
+    x, weight, lengths = torch.randn(300, 40), torch.randn(40, 40, taps, requires_grad=True), (200, 100)
+    with torch.no_grad():
+        expected = reference(x.double(), weight.double(), lengths)
+        for ours in (convolve(x, weight, lengths), fixed_kernel(weight).forward(x, lengths)):
+            assert (ours - expected).norm() / expected.norm() < 6e-6

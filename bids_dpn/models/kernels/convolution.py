@@ -1,12 +1,12 @@
 """Length-preserving convolution over packed runs, by Toom-Cook tiles on the CPU.
 
 Runs lie end to end in one time-major ``(volumes, channels)`` matrix, so nothing is padded and no run sees another.
-A tile of 12 inputs d gives 13 - k outputs of a k-tap kernel g with 12 products, where the direct sum needs k (13 - k):
+A tile of n inputs d gives m = n + 1 - k outputs of a k-tap kernel g with n products, where the direct sum needs k m:
 
     y = A [(G g) * (B d)]
 
 B and A only mix rows, so over all tiles they are sparse matrices, which ``embedding_bag`` applies at memory speed.
-The products, summed over channels, are 12 dense matrix products.
+The products, summed over channels, are n dense matrix products.
 """
 
 import math
@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.polynomial.polynomial import polyfromroots
 from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
@@ -26,27 +27,34 @@ from bids_dpn.types import Array
 Lengths = tuple[int, ...]  # of packed runs, in volumes
 Side = Literal["input", "output"]  # of the convolution: B transforms its input, and A its output
 
-# Interpolation points, with infinity as the twelfth. These pairs minimise rounding error: under 1e-5 in float32.
-POINTS = np.array([0, 1, -1, 5 / 14, -5 / 14, 14 / 5, -14 / 5, 11 / 16, -11 / 16, 16 / 11, -16 / 11])
-TILE = len(POINTS) + 1
+# A larger tile needs fewer products, and rounds worse: by 5e-6 with 12 and by 1.3e-5 with 14, in float32.
+PRECISE_TILE, TRAINING_TILE = 12, 14
+# A tile interpolates at zero, at infinity, and at these points with both signs. They minimise its rounding error.
+POINTS = {12: (5 / 14, 11 / 16, 1, 16 / 11, 14 / 5), 14: (5 / 16, 3 / 5, 13 / 15, 15 / 13, 5 / 3, 16 / 5)}
 CHUNK_VOLUMES = 4096  # transformed at once: enough to amortise the weights, few enough to stay in cache
 FEWEST_CHANNEL_PAIRS = 1025  # in a narrower layer, the transforms cost more than they save
 
 
 @cache
-def _transforms(taps: int) -> tuple[Array, Array, Array]:
-    """Return B (12, 12), G (12, taps) and A (13 - taps, 12)."""
+def _transforms(tile: int, taps: int) -> tuple[Array, Array, Array]:
+    """Return B (tile, tile), G (tile, taps) and A (tile + 1 - taps, tile)."""
+    points = np.r_[0, POINTS[tile], np.negative(POINTS[tile])]
 
     def evaluation(terms: int) -> Array:
         """Return the matrix that evaluates a polynomial at the points. Its value at infinity is its last term."""
-        return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
+        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
 
-    b = np.linalg.inv(evaluation(TILE)).T
+    # B interpolates. Its rows are Lagrange's polynomials, which inverting the evaluation would give less exactly.
+    b = np.zeros((tile, tile))
+    for row, point in enumerate(points):
+        others = np.delete(points, row)
+        b[row, :-1] = polyfromroots(others) / np.prod(point - others)
+    b[-1] = polyfromroots(points)
     scale = np.abs(b).max(axis=1, keepdims=True)  # moved from B to G, which keeps the tiles of order one
     b /= scale
     b[np.abs(b) < 1e-12] = 0
     g = evaluation(taps) * scale
-    a = evaluation(TILE + 1 - taps).T
+    a = evaluation(tile + 1 - taps).T
     return b, g, a
 
 
@@ -84,9 +92,9 @@ def _tile_rows(lengths: Lengths, stride: int, span: int, shift: int) -> tuple[Ar
 
 
 @lru_cache(maxsize=64)
-def _mixers(taps: int, lengths: Lengths, dtype: torch.dtype, side: Side) -> tuple[_RowMixer, _RowMixer]:
-    """Return B or A' over all tiles, (12 x tiles, volumes), and its transpose. Volumes outside a run count as zeros."""
-    b, _, a = _transforms(taps)
+def _mixers(tile: int, taps: int, lengths: Lengths, dtype: torch.dtype, side: Side) -> tuple[_RowMixer, _RowMixer]:
+    """Return B or A' over all tiles, (n x tiles, volumes), and its transpose. Volumes outside a run count as zeros."""
+    b, _, a = _transforms(tile, taps)
     if side == "input":
         transform, shift = b, taps // 2
     else:
@@ -94,7 +102,7 @@ def _mixers(taps: int, lengths: Lengths, dtype: torch.dtype, side: Side) -> tupl
     rows, inside = _tile_rows(lengths, stride=len(a), span=transform.shape[1], shift=shift)
     n_tiles = len(rows)
 
-    # Each of the 12 rows of the transform gives one row of the sparse matrix for every tile.
+    # Each row of the transform gives one row of the sparse matrix for every tile.
     values, columns, sizes = [], [], []
     for coefficients in transform:
         nonzero = np.flatnonzero(coefficients)
@@ -102,7 +110,7 @@ def _mixers(taps: int, lengths: Lengths, dtype: torch.dtype, side: Side) -> tupl
         columns.append(rows[:, nonzero].ravel())
         sizes.append(len(nonzero))
     starts = np.cumulative_sum(np.repeat(sizes, n_tiles), dtype="i4", include_initial=True)
-    shape = (TILE * n_tiles, sum(lengths))
+    shape = (tile * n_tiles, sum(lengths))
     matrix = sparse.csr_array((np.concatenate(values), np.concatenate(columns), starts), shape=shape)
     matrix.eliminate_zeros()
     return _RowMixer.of(matrix, dtype), _RowMixer.of(matrix.T.tocsr(), dtype)
@@ -126,23 +134,23 @@ def _join(parts: list[Tensor]) -> Tensor:
 
 
 class TiledKernel:
-    """The convolution by a weight (out, in, taps), and its gradients. `kernel`, (12, out, in), is G g."""
+    """The convolution by a weight (out, in, taps), and its gradients. `kernel`, (n, out, in), is G g."""
 
-    def __init__(self, weight: Tensor) -> None:
+    def __init__(self, weight: Tensor, tile: int) -> None:
         retain_freed_memory()
-        self.taps = weight.shape[2]
-        _, g, _ = _transforms(self.taps)
+        self.tile, self.taps = tile, weight.shape[2]
+        _, g, _ = _transforms(tile, self.taps)
         self.g = torch.as_tensor(g, dtype=weight.dtype)
-        self.kernel = (self.g @ weight.reshape(-1, self.taps).T).view(TILE, *weight.shape[:2])
+        self.kernel = (self.g @ weight.reshape(-1, self.taps).T).view(tile, *weight.shape[:2])
 
     def _to_tiles(self, x: Tensor, lengths: Lengths, side: Side) -> Tensor:
-        """Transform packed runs, (volumes, channels), into (12, tiles, channels)."""
-        to_tiles, _ = _mixers(self.taps, lengths, x.dtype, side)
-        return to_tiles(x).view(TILE, -1, x.shape[1])
+        """Transform packed runs, (volumes, channels), into (n, tiles, channels)."""
+        to_tiles, _ = _mixers(self.tile, self.taps, lengths, x.dtype, side)
+        return to_tiles(x).view(self.tile, -1, x.shape[1])
 
     def _to_volumes(self, tiles: Tensor, lengths: Lengths, side: Side) -> Tensor:
-        """Transform (12, tiles, channels) into packed runs, (volumes, channels)."""
-        _, to_volumes = _mixers(self.taps, lengths, tiles.dtype, side)
+        """Transform (n, tiles, channels) into packed runs, (volumes, channels)."""
+        _, to_volumes = _mixers(self.tile, self.taps, lengths, tiles.dtype, side)
         return to_volumes(tiles.flatten(0, 1))
 
     def forward(self, x: Tensor, lengths: Lengths, input_tiles: list[Tensor] | None = None) -> Tensor:
@@ -204,8 +212,8 @@ class _Convolution(torch.autograd.Function):
     """A `TiledKernel` under autograd."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, lengths: Lengths) -> Tensor:
-        ctx.kernel, ctx.lengths = TiledKernel(weight), lengths
+    def forward(ctx: Any, x: Tensor, weight: Tensor, lengths: Lengths, tile: int) -> Tensor:
+        ctx.kernel, ctx.lengths = TiledKernel(weight, tile), lengths
         weight_needs_grad = ctx.needs_input_grad[1]
         input_tiles: list[Tensor] = []
         output = ctx.kernel.forward(x, lengths, input_tiles if weight_needs_grad else None)
@@ -218,7 +226,7 @@ class _Convolution(torch.autograd.Function):
         input_grad, weight_grad = ctx.kernel.backward(
             grad.contiguous(), ctx.lengths, ctx.saved_tensors, to_input=ctx.needs_input_grad[0]
         )
-        return input_grad, weight_grad, None
+        return input_grad, weight_grad, None, None
 
 
 def _tiles_are_faster(weight: Tensor) -> bool:
@@ -227,11 +235,12 @@ def _tiles_are_faster(weight: Tensor) -> bool:
 
 def fixed_kernel(weight: Tensor) -> TiledKernel | DirectKernel:
     """Prepare a weight for repeated use outside autograd."""
-    return TiledKernel(weight) if _tiles_are_faster(weight) else DirectKernel(weight)
+    return TiledKernel(weight, PRECISE_TILE) if _tiles_are_faster(weight) else DirectKernel(weight)
 
 
 def convolve(x: Tensor, weight: Tensor, lengths: Lengths) -> Tensor:
     """Return ``conv1d(run, weight, padding="same")`` for each run of x: (volumes, in) -> (volumes, out)."""
     if _tiles_are_faster(weight):
-        return _Convolution.apply(x.contiguous(), weight, lengths)
+        is_training = torch.is_grad_enabled() and weight.requires_grad
+        return _Convolution.apply(x.contiguous(), weight, lengths, TRAINING_TILE if is_training else PRECISE_TILE)
     return DirectKernel(weight).forward(x, lengths)
