@@ -24,7 +24,9 @@ def exclusions(people: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
     return lines
 
 
-def _training_cost(options: groups.Model, target: Target, controls: list[str], folds: int, sites: int) -> float:
+def _training_cost(
+    options: groups.Model, target: Target, controls: list[str], folds: int, sites: int, volumes: float
+) -> float:
     """Return core-seconds for each million volumes of the cohort."""
     with_search = 1 + options.search_trials * FITS_FOR_A_TRIAL[options.search_pruning]
     fits = folds * (options.repeats + options.permutations) * with_search
@@ -33,7 +35,9 @@ def _training_cost(options: groups.Model, target: Target, controls: list[str], f
         fits += sites * with_search
     of_baselines = folds * options.repeats * sum(KINDS[name].training_cost for name in baselines(options, target))
     training_share = 1 - 1 / folds
-    return (fits * KINDS[options.model].training_cost + of_baselines) * training_share
+    kind = KINDS[options.model]
+    of_model = fits * kind.training_cost * max(1, kind.fewest_costed_volumes / max(volumes, 1))
+    return (of_model + of_baselines) * training_share
 
 
 def forecast(
@@ -52,7 +56,7 @@ def forecast(
     if options.model == groups.NO_MODEL:
         folds = 0
     elif not options.trained_model:
-        cost = _training_cost(options, target, controls, folds, people["site"].nunique())
+        cost = _training_cost(options, target, controls, folds, people["site"].nunique(), volumes)
     if ig_steps:
         models_a_person = folds if options.trained_model else 1
         cost += KINDS[options.model].attribution_cost * ig_steps / COSTED_STEPS * models_a_person

@@ -67,6 +67,8 @@ class ModelKind:
         The fields of `Spec` that a search draws, in the order of the draws.
     training_cost, attribution_cost
         Core-seconds per million volumes of 246 regions, from the benchmarks; attribution takes 50 steps.
+    fewest_costed_volumes
+        A smaller cohort trains as long as one of this size, since an epoch has a least number of steps.
     methods, training_methods, class_methods
         `str.format` templates of the methods text: the end of "The model was ...", and the sentence on training.
         `class_methods` follows `methods` for groups, and not for a number.
@@ -87,6 +89,7 @@ class ModelKind:
     search_space: Mapping[str, SearchRange] = field(default_factory=dict)
     training_cost: float = 50
     attribution_cost: float = 800
+    fewest_costed_volumes: int = 0
     methods: str = ""
     class_methods: str = ""
     training_methods: str = "It was trained with Adam ({settings}) for {epochs}."
@@ -147,6 +150,7 @@ KINDS: dict[str, ModelKind] = {
         },
         training_cost=180,
         attribution_cost=350,
+        fewest_costed_volumes=60_000,
         methods=(
             "an ensemble of {members} DualPathNets (" + _ENCODER + ", pooled both by the mean and by attention), "
             "joined by ridge regression on the tangent-space covariance [@tangent] of series smoothed over "
