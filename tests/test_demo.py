@@ -9,7 +9,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+from click.testing import CliRunner
+
 from bids_dpn.cli import demo
+from bids_dpn.demo.__main__ import main as simulate
 from tests.helpers import ROOT, results_in, score, write
 
 
@@ -54,3 +58,15 @@ def test_the_wheels_demo_recovers_its_planted_regions_and_is_valid_bids(tmp_path
 def test_the_demo_leaves_other_data_alone(tmp_path):
     write(tmp_path / "fmriprep/participants.tsv", "mine")
     assert demo.run([str(tmp_path)]) == 64 and (tmp_path / "fmriprep/participants.tsv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [("--help", 0, "Simulate"), ("", 2, "FOLDER"), ("new many", 2, "many"), ("mine", 64, "left alone")],
+)
+def test_the_simulator_writes_nothing_unless_it_is_given_a_free_folder(arguments, code, said, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notes = write(tmp_path / "mine/notes.txt", "mine")
+    result = CliRunner().invoke(simulate, arguments)
+    assert result.exit_code == code and said in result.output
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [notes]
