@@ -24,7 +24,7 @@ def cuda():
 def test_a_model_of_an_accelerator_predicts_and_explains_the_same_on_the_cpu(name, accelerator):
     cohort = make_cohort()
     with reproducible(), accelerator() as device:
-        stored = fit(Spec.of(name, {"width": 8, "max_epochs": 1}), cohort, 0, device).dump()
+        stored = fit(Spec.of(name, {"width": 8, "max_epochs": 2}), cohort, 0, device).dump()
         model = NeuralModel.load(*stored, device)
         assert not next(model.network.parameters()).is_cpu
         predictions, explanation = model.predict(cohort), explain_run(model, cohort, 0, 8)
