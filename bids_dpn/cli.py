@@ -2,10 +2,6 @@
 
 import json
 import logging
-import os
-import signal
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,22 +9,16 @@ from typing import Any
 import click
 
 from bids_dpn.errors import (
-    AppError,
-    CannotWriteError,
-    MissingInputError,
-    OutOfResourcesError,
     UsageError,
     listing,
     suggestion,
 )
-from bids_dpn.execution.interpreter import relax_garbage_collection
+from bids_dpn.execution.command import SETTINGS, Command
 from bids_dpn.models import kinds
 from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
 from bids_dpn.options.groups import NO_MODEL, flag
 from bids_dpn.options.usage import LEVELS, SHORT, describe, descriptor, is_list
 from bids_dpn.version import __version__
-
-SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 
 
 def _spellings(name: str) -> list[str]:
@@ -74,41 +64,7 @@ def _check_models(config: Config) -> None:
                 raise UsageError(f"{flag(option)} {name} is not a model.{hint} Choose from: {listing(choices, 50)}.")
 
 
-class _Command(click.Command):
-    """Turns faults into a message and a documented exit code."""
-
-    def run(self, args: list[str] | None = None) -> int:
-        try:
-            return int(self.main(args, self.name, standalone_mode=False) or 0)
-        except click.UsageError as error:
-            fault: AppError = UsageError(f"{error.format_message()} See {self.name} --help.")
-        except click.Abort:
-            click.echo("Interrupted. The same command carries on from here.", err=True)
-            return 130
-        except AppError as error:
-            fault = error
-        except MemoryError:
-            fault = OutOfResourcesError("Memory ran out. Give it more, or lower --nprocs; finished work is kept.")
-        except OSError as error:
-            kind = MissingInputError if isinstance(error, FileNotFoundError) else CannotWriteError
-            fault = kind(f"{error}. Check the path, its permissions and the free space.")
-        click.echo(f"Error: {fault}", err=True)
-        return fault.exit_code
-
-    def __call__(self, *_args: Any, **_kwargs: Any) -> None:
-        """Run as a console script."""
-        for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-            os.environ[variable] = "1"  # work is spread over processes
-        relax_garbage_collection()
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a queue or docker stop ends us as Ctrl-C does
-        with tempfile.TemporaryDirectory(prefix="bids_dpn-") as scratch:
-            if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
-                os.environ.setdefault("MPLCONFIGDIR", scratch)
-            code = self.run()
-        sys.exit(code)
-
-
-class _App(_Command):
+class _App(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, list(_spread(_positionals_first(args))))
 
@@ -176,7 +132,7 @@ def main(bids_dir: Path, output_dir: Path, level: str, **flags: Any) -> int:
     return code
 
 
-@click.command("bids_dpn_demo", cls=_Command, context_settings=SETTINGS)
+@click.command("bids_dpn_demo", cls=Command, context_settings=SETTINGS)
 @click.argument("folder", metavar="DIR", type=Path)
 def demo(folder: Path) -> int:
     """Simulate a small fMRIPrep study with a planted effect in DIR, run both levels, and print the report's path."""
@@ -189,7 +145,7 @@ def demo(folder: Path) -> int:
     return code or main.run([*paths, "group", "--annotation-file", str(study.scenes)])
 
 
-@click.command("bids_dpn_fetch", cls=_Command, context_settings=SETTINGS)
+@click.command("bids_dpn_fetch", cls=Command, context_settings=SETTINGS)
 @click.option("--atlas", multiple=True, help="Also fetch this atlas of TemplateFlow. May be repeated.")
 @click.option("--film-models", "--film_models", is_flag=True, help="Also fetch the models that annotate a film.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="Fetch that preset's film models.")

@@ -10,7 +10,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from bids_dpn.cli import demo
 from bids_dpn.demo.__main__ import main as simulate
@@ -62,11 +61,13 @@ def test_the_demo_leaves_other_data_alone(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "code", "said"),
-    [("--help", 0, "Simulate"), ("", 2, "FOLDER"), ("new many", 2, "many"), ("mine", 64, "left alone")],
+    [("--help", 0, "Simulate"), ("", 64, "FOLDER"), ("new many", 64, "many"), ("mine", 64, "left alone")],
 )
-def test_the_simulator_writes_nothing_unless_it_is_given_a_free_folder(arguments, code, said, tmp_path, monkeypatch):
+def test_the_simulator_writes_nothing_unless_it_is_given_a_free_folder(
+    arguments, code, said, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     notes = write(tmp_path / "mine/notes.txt", "mine")
-    result = CliRunner().invoke(simulate, arguments)
-    assert result.exit_code == code and said in result.output
+    assert simulate.run(arguments.split()) == code
+    assert said in "".join(capsys.readouterr())
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [notes]
