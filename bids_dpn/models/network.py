@@ -1,6 +1,7 @@
 """What every neural model offers: named paths, their logits, and their attributions."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import torch
@@ -61,9 +62,12 @@ class Network(nn.Module):
         """Return the Integrated Gradients of one run, (volumes, regions), by Captum, in evaluation mode."""
         from captum.attr import IntegratedGradients
 
+        # With frozen weights, convolutions take the precise tiles, and spare the weights' gradient.
+        frozen = deepcopy(self).requires_grad_(False)
+
         def logits(batch: Tensor) -> Tensor:
             lengths = (len(x),) * len(batch)
-            return self.path_logits(batch.flatten(0, 1), lengths, covariates.expand(len(batch), -1))
+            return frozen.path_logits(batch.flatten(0, 1), lengths, covariates.expand(len(batch), -1))
 
         method = IntegratedGradients(logits)
         steps_at_once = max(1, VOLUMES_AT_ONCE // len(x))
