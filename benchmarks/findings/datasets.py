@@ -10,6 +10,7 @@ import pandas as pd
 
 from benchmarks.commands import real
 from bids_dpn.analyses.findings.run import find_in_signal
+from bids_dpn.cohort.bursts import with_motion_spread
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.target import Target
 from bids_dpn.series.cleaning import clean
@@ -64,8 +65,9 @@ class Dataset:
         index = np.arange(self.series.shape[2])
         regions = pd.DataFrame({"index": index, "name": index.astype(str), "network": index * NETWORKS // len(index)})
         events = self.events.assign(onset=self.events["onset"] - self.start)
-        confounds = self.people[self.confounds]
-        return find_in_signal(self.cohort(), regions, confounds, {"": events}, seed, draws=draws).tables
+        cohort = self.cohort()
+        confounds = with_motion_spread(self.people[self.confounds], cohort)
+        return find_in_signal(cohort, regions, confounds, {"": events}, seed, draws=draws).tables
 
 
 def film_events(folder: Path) -> pd.DataFrame:

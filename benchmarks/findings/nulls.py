@@ -149,6 +149,24 @@ def twelve_twins_a_group(source: Drawer, _: np.random.Generator) -> Dataset:
     return replace(source(24, twins=True), confounds=["age", "sex", "mean_fd"])
 
 
+def bursts_of_motion(source: Drawer, rng: np.random.Generator) -> Dataset:
+    """Give the positive group a burst of motion, each at their own time, but no more motion on average.
+
+    Displacement leaves one pattern in the series, spread over a few volumes and 4 s late.
+    """
+    data = source(100, twins=False)
+    _, volumes, regions = data.series.shape
+    displacement = 0.12 * np.exp(0.4 * rng.normal(size=(100, 1)) + 0.5 * rng.normal(size=(100, volumes)))
+    mean = displacement.mean(axis=1, keepdims=True)
+    in_burst = (np.arange(volumes) - rng.integers(volumes, size=(100, 1))) % volumes < 6
+    displacement += 0.3 * in_burst * data.positive[:, None] * rng.exponential(size=(100, 1))
+    displacement *= mean / displacement.mean(axis=1, keepdims=True)
+    artefact = gaussian_filter1d(np.roll(displacement, 5, axis=1), 2, axis=1)
+    series = standardised(data.series + 3 * artefact[..., None] * rng.normal(size=regions))
+    people = data.people.assign(mean_fd=mean[:, 0])
+    return replace(data, series=series, people=people, confounds=["age", "sex", "mean_fd"], displacement=displacement)
+
+
 DESIGNS = {
     design.__name__: design
     for design in (
@@ -164,6 +182,7 @@ DESIGNS = {
         twelve_a_group,
         twelve_twins_a_group,
         noisier_ten,
+        bursts_of_motion,
     )
 }
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bids_dpn.cohort.alignment import Alignment
+from bids_dpn.cohort.bursts import with_motion_spread
 from bids_dpn.cohort.data import Cohort
 from bids_dpn.cohort.missingness import MISSING_PREFIX, missingness
 from bids_dpn.cohort.question import Question
@@ -217,6 +218,7 @@ def assemble(
         first_volume=first_volume,
         stimulus="" if not_time_locked else loaded.source.task,
     )
+    cohort = replace(cohort, confounds=with_motion_spread(cohort.confounds, cohort))
     key = _key(cohort, packed_series, packed_volumes)
     stimuli = alignment.stimuli(film.label for film in cohort.films())
     return Sample(cohort, people, runs, loaded.regions, key, not_time_locked, stimuli)

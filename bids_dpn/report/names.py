@@ -36,6 +36,7 @@ NETWORKS = {  # Dev-Atlas's, and Yeo's as Schaefer's atlas spells them
 }
 MEASURES = {  # what we measure of each person
     "mean_fd": "mean framewise displacement",
+    "sd_fd": "the spread of framewise displacement",
     "mean_rmsd": "mean root-mean-square displacement",
     "mean_dvars": "mean DVARS",
     "scan_time": "scan time",
@@ -45,7 +46,7 @@ MEASURES = {  # what we measure of each person
     "filled_volumes": "the share of filled volumes",
     "longest_gap": "the longest run of filled volumes",
 }
-UNITS = {"mean_fd": "mm", "duration": "s", "scan_time": "s"}
+UNITS = {"mean_fd": "mm", "sd_fd": "mm", "duration": "s", "scan_time": "s"}
 MODELS = {
     "dualpath-conn": "DualPathNets joined with linear models of connectivity and, in a film, of the response",
     "dualpath": "DualPathNet as published",

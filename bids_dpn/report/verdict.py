@@ -122,7 +122,7 @@ def _motion_cautions(summary: Summary, tables: Tables) -> Iterator[str]:
             f"Head motion is unknown for {unknown} of {len(included)} participants, so it was neither screened nor "
             "controlled for them."
         )
-    motion_test = rows_where(tables["demographics"], variable="mean_fd")
+    motion_test = tables["demographics"].query("variable in ['mean_fd', 'sd_fd']")
     if (motion_test["p"] < ALPHA).any() and "mean_fd" not in summary.study.cut_from:
         caution = _differ_in(summary, "head motion")
         if summary.findings and "mean_fd" in summary.findings.findings_adjusted_for:

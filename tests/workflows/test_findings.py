@@ -6,6 +6,7 @@ import pytest
 
 import bids_dpn
 from bids_dpn.io.results import Results
+from bids_dpn.series.confounds import FD
 from tests.helpers import QUICK, make_people, make_series, page_in, results_in, tsv, write, write_series
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -101,6 +102,26 @@ def test_a_difference_of_site_is_no_finding_unless_the_user_adjusts_for_nothing(
     assert significant(results_in(out, "named"), "moments").empty
     assert significant(results_in(out, "none"), "moments")["name"].tolist() == ["R3"]
     assert results_in(out, "none").summary()["FindingsAdjustedFor"] == []
+
+
+def test_bursts_of_motion_make_no_edge_and_give_the_brain_no_credit(app, data, out):
+    people, rng = make_people(160), np.random.default_rng(0)
+    write(data / "participants.tsv", people)
+    for row in people.itertuples():
+        burst = rng.uniform(0, 0.2) + 0.15 * (row.group == "patient")
+        displacement = rng.uniform(0.1, 0.15) + burst * ((np.arange(80) % 4 == 0) - 0.25)
+        values = rng.normal(size=(80, 6))
+        values[:, :2] += 8 * displacement[:, None]
+        path = write_series(data, f"{row.participant_id}_task-rest", values)
+        write(path.with_name(f"{row.participant_id}_task-rest_motion.tsv"), pd.DataFrame({FD: displacement}))
+    flags = "group --width 4 --max-epochs 1 --folds 2 --skip-attribution --baselines none"
+    app(flags, "--analysis-name usual")
+    usual = results_in(out, "usual")
+    assert significant(usual, "edges").empty and usual.summary()["Verdict"] == "confounded"
+    assert "differ in head motion" in page_in(out)
+    app(flags, "--adjust age --analysis-name unadjusted")
+    unadjusted = results_in(out, "unadjusted")
+    assert len(significant(unadjusted, "edges")) == 1 and unadjusted.summary()["Verdict"] == "brain"
 
 
 def test_a_confound_that_leaves_nothing_to_compare_is_named_beside_each_finding(app, data, out):
