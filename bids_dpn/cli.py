@@ -15,8 +15,8 @@ from bids_dpn.errors import (
 )
 from bids_dpn.execution.command import SETTINGS, Command
 from bids_dpn.models import kinds
-from bids_dpn.options.config import GROUPS, PRESETS, Config, resolve
-from bids_dpn.options.groups import NO_MODEL, flag
+from bids_dpn.options.config import PRESETS, Config, resolve
+from bids_dpn.options.groups import GROUPS, NO_MODEL, flag
 from bids_dpn.options.usage import LEVELS, SHORT, describe, descriptor, is_list
 from bids_dpn.version import __version__
 

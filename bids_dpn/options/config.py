@@ -42,7 +42,6 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-GROUPS = (Selection, Extraction, Cohort, Model, Training, Explanation, Film, Running)
 NO_EFFECT = {"verbose", "nprocs", "work_dir", "cluster", "cluster_options"}  # on the results
 
 

@@ -304,6 +304,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+GROUPS = (Selection, Extraction, Cohort, Model, Training, Explanation, Film, Running)
+
+
 def validated[T: Options](group: type[T], values: dict[str, Any]) -> T:
     """Build a group of options, or say which values are wrong."""
     try:

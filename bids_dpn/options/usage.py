@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from bids_dpn.errors import AppError
-from bids_dpn.options.config import GROUPS, Config
-from bids_dpn.options.groups import flag
+from bids_dpn.options.config import Config
+from bids_dpn.options.groups import GROUPS, flag
 from bids_dpn.version import __version__
 
 ModelChoices = Mapping[str, Sequence[str]]  # what --model and --baselines take, which only the models know

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from bids_dpn.series.readers import abide, ptseries
 from bids_dpn.series.reading import read_series
 from bids_dpn.series.sources import Source, check_alike
 from bids_dpn.series.stored import RunFiles, outcome_of
+from bids_dpn.types import Array
 
 log = logging.getLogger(__name__)
 
@@ -83,11 +84,19 @@ class Loaded:
         if names == self.regions["name"].tolist():
             return self
         order = pd.Index(self.regions["name"]).get_indexer(names)
+        outcomes = self._with_values(lambda values: values[:, order])
+        return Loaded(self.source, outcomes, self.regions.iloc[order].reset_index(drop=True), None)
+
+    def cut_to(self, volumes: int) -> Loaded:
+        """Return the same runs with only the first volumes of their `values`, so that the rest can be freed."""
+        return replace(self, outcomes=self._with_values(lambda values: values[:volumes].copy()))
+
+    def _with_values(self, change: Callable[[Array], Array]) -> dict[str, RunOutcome]:
         outcomes = dict(self.outcomes)
         for key, run in self.outcomes.items():
             if isinstance(run, Series) and run.signal:
-                outcomes[key] = replace(run, signal=replace(run.signal, values=run.signal.values[:, order]))
-        return Loaded(self.source, outcomes, self.regions.iloc[order].reset_index(drop=True), None)
+                outcomes[key] = replace(run, signal=replace(run.signal, values=change(run.signal.values)))
+        return outcomes
 
 
 def _signals(outcomes: Mapping[str, RunOutcome]) -> dict[str, Signal]:

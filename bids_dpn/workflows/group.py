@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +19,7 @@ from bids_dpn.analyses.forecast import exclusions, forecast
 from bids_dpn.analyses.maps import located
 from bids_dpn.analyses.outputs import explainers_of, joined
 from bids_dpn.analyses.performance import cross_validate, permutation_test
-from bids_dpn.analyses.provenance import model_files
+from bids_dpn.analyses.provenance import FINGERPRINT_VOLUMES, model_files
 from bids_dpn.analyses.result import Result
 from bids_dpn.analyses.severity import relate_severity, scored_groups, warn_of_few_scores
 from bids_dpn.analyses.signal import find_signal_differences
@@ -29,6 +30,7 @@ from bids_dpn.errors import require_extra
 from bids_dpn.evaluation.engine import Engine
 from bids_dpn.evaluation.scheme import Scheme
 from bids_dpn.execution.executor import Executor, Workspace, executor_for
+from bids_dpn.execution.memory import return_freed_memory
 from bids_dpn.io.dataset import Dataset
 from bids_dpn.io.derivatives import describe_dataset
 from bids_dpn.io.replacing import locked
@@ -37,11 +39,11 @@ from bids_dpn.models.devices import fits_in_flight, resolve_device
 from bids_dpn.options import groups
 from bids_dpn.options.config import Config
 from bids_dpn.report.group import write_comparison, write_report
+from bids_dpn.report.sharing import check_sharing, share_analysis, share_comparison
 from bids_dpn.series.loading import Loaded
 from bids_dpn.workflows.planning import Plan, default_name, plan_analyses
 from bids_dpn.workflows.preview import Preview
 from bids_dpn.workflows.sampling import sample_of, screen_plan
-from bids_dpn.workflows.sharing import check_sharing, share_analysis, share_comparison
 from bids_dpn.workflows.tracking import track
 from bids_dpn.workflows.writing import describe_study, prefix_of, write_results
 
@@ -134,6 +136,9 @@ def _analyse(plan: Plan, dataset: Dataset, config: Config, workspace: Workspace)
     with locked(plan.folder):
         screened = screen_plan(plan, config, workspace.executor)
         sample = sample_of(plan, screened, dataset)
+        # The sample has the series now. Saved models need only enough of each run to recognise it.
+        screened = replace(screened, loaded=screened.loaded.cut_to(FINGERPRINT_VOLUMES))
+        return_freed_memory()
         prefix = prefix_of(plan.source.task, plan.source.atlas_name)
         preview = Preview.of(plan.folder, dataset.work)
         results = steps(plan, sample, screened.loaded, config, workspace)
@@ -196,7 +201,7 @@ def _analyse_all(plans: list[Plan], dataset: Dataset, config: Config) -> list[tu
 
 def run_group(dataset: Dataset, config: Config) -> tuple[int, list[Path]]:
     """Run the group level. Return the exit code and the reports."""
-    check_sharing(dataset, config)
+    check_sharing(dataset, config.share_dir, config.only(groups.Cohort))
     if config.reports_only and config.analysis_name and max(len(config.task_id), len(config.segments)) < 2:
         return 0, [_rebuild(dataset.output / "group" / config.analysis_name, config)]
     if config.wandb_project:

@@ -6,7 +6,7 @@ import pytest
 
 from bids_dpn import load_results
 from bids_dpn.io.results import table_names
-from bids_dpn.workflows.sharing import TABLES
+from bids_dpn.report.sharing import TABLES
 from tests.helpers import QUICK, make_people, make_series, page_in, results_in, tsv, write
 
 OF_PEOPLE = "cohort runs predictions folds expression completeness concordance fingerprints behaviorpoints plscscores"

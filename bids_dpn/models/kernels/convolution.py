@@ -21,7 +21,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from bids_dpn.models.kernels.dense import matmul, retain_freed_memory, transposed
+from bids_dpn.execution.memory import retain_freed_memory
+from bids_dpn.models.kernels.dense import matmul, transposed
 from bids_dpn.types import Array
 
 Lengths = tuple[int, ...]  # of packed runs, in volumes

@@ -1,7 +1,5 @@
 """Dense matrix operations by PyTorch's fastest CPU kernels."""
 
-import ctypes
-import platform
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 FEWEST_PRODUCTS = 2_500_000  # in a smaller matrix product, calling oneDNN costs more than it saves
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # parameters of glibc's mallopt
 CPU_INFO = Path("/proc/cpuinfo")
 
 
@@ -20,15 +17,6 @@ def onednn_is_faster() -> bool:
     on_amd = CPU_INFO.exists() and "AuthenticAMD" in CPU_INFO.read_text()
     has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
     return on_amd and has_avx512 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-
-
-@cache
-def retain_freed_memory() -> None:
-    """Have glibc keep up to 1 GB of freed memory. Faulting it in again would take a quarter of every training step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
-        libc.mallopt(M_MMAP_THRESHOLD, 2**27)
 
 
 def transposed(x: Tensor) -> Tensor:

@@ -18,7 +18,6 @@ from bids_dpn.io.replacing import locked, our_files, replacing
 from bids_dpn.io.results import SUMMARY, Results
 from bids_dpn.io.tables import simplified
 from bids_dpn.options import groups
-from bids_dpn.options.config import Config
 from bids_dpn.report import drawing
 from bids_dpn.report.group import Analysis, comparison_page, page_of
 from bids_dpn.report.html import write_page
@@ -37,7 +36,9 @@ FIGURES = re.compile(
     r"|connectome|networkpairs|presence)(\d*|networks)"
 )
 FEWEST_IN_A_SUBGROUP = 5
-PATH_OPTIONS = [name for name, field in Config.model_fields.items() if "Path" in str(field.annotation)]
+PATH_OPTIONS = [
+    name for group in groups.GROUPS for name, field in group.model_fields.items() if "Path" in str(field.annotation)
+]
 NAMES_OR_PATHS = ("atlas", "embedding_model", "caption_model")
 _ID = re.compile(r"sub-[a-zA-Z0-9+]+")
 _RUN = re.compile(r"sub-[\w+.-]*\w")
@@ -48,17 +49,17 @@ def _identifies(column: str, family_column: str | None) -> bool:
     return simplified(column) in map(simplified, [*ID_COLUMNS, *FAMILY, family_column or ""])
 
 
-def check_sharing(dataset: Dataset, config: Config) -> None:
+def check_sharing(dataset: Dataset, share_dir: Path | None, cohort: groups.Cohort) -> None:
     """Stop, before any work, if the copy could not be written where it is asked for, or would have to name people."""
-    if not config.share_dir:
+    if not share_dir:
         return
-    folder = config.share_dir.resolve()
+    folder = share_dir.resolve()
     holds_private = any(private.resolve().is_relative_to(folder) for private in (dataset.output, dataset.root))
     if holds_private or folder.is_relative_to(dataset.output.resolve() / "group"):
-        raise UsageError(f"--share-dir {config.share_dir} would lie among files that name people. Give a new folder.")
+        raise UsageError(f"--share-dir {share_dir} would lie among files that name people. Give a new folder.")
     if any(folder.glob("sub-*")):
-        raise UsageError(f"--share-dir {config.share_dir} holds participants' files. Give a new folder.")
-    _check_columns(config.model_dump())
+        raise UsageError(f"--share-dir {share_dir} holds participants' files. Give a new folder.")
+    _check_columns(cohort.model_dump())
 
 
 def _check_columns(options: dict[str, Any]) -> None:
