@@ -22,3 +22,4 @@ def relax_garbage_collection() -> None:
 def exempt_imports_from_collection() -> None:
     """Keep what has been imported out of later collections, such as those that statsmodels forces in each call."""
     gc.freeze()
+    atexit.register(gc.unfreeze)  # for a program that runs the command itself, and so has no `_before_exit`
