@@ -8,11 +8,7 @@ from typing import Any
 
 import click
 
-from bids_dpn.errors import (
-    UsageError,
-    listing,
-    suggestion,
-)
+from bids_dpn.errors import UsageError, listing, suggestion
 from bids_dpn.execution.command import SETTINGS, Command
 from bids_dpn.models import kinds
 from bids_dpn.options.config import PRESETS, Config, resolve
